@@ -1,0 +1,1 @@
+"""Turn each source of evidence into sightings, commands and gaps."""

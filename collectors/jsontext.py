@@ -1,0 +1,51 @@
+"""Decode JSON rows as real tools write them."""
+
+import json
+from typing import TypeVar
+
+import msgspec
+
+Shape = TypeVar("Shape")
+UNREADABLE = (ValueError, RecursionError)
+MAX_OBJECT_LINES = 100_000
+
+
+def decode(decoder: msgspec.json.Decoder[Shape], data: bytes | str) -> Shape:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except ValueError:
+        # Unlike msgspec, `json` takes the lone surrogates that a cut through an emoji leaves.
+        text = data if isinstance(data, str) else data.decode("utf-8-sig", errors="replace")
+        value = json.loads(text.strip("\0"), strict=False)
+        return decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+class Objects:
+    """Gathers JSON objects from lines, whether each has one line or is pretty-printed."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] | None = None
+        self._closing = "}"
+
+    @property
+    def inside(self) -> bool:
+        return self._lines is not None
+
+    def takes(self, line: str) -> bool:
+        return self.inside or line.lstrip().startswith(("{", "[{"))
+
+    def add(self, line: str) -> str | None:
+        """Give the text of the object that this line completes."""
+        if self._lines is None:
+            if line.strip() not in ("{", "[{"):
+                return line.strip().removesuffix(",")
+            self._lines, self._closing = [], line[: len(line) - len(line.lstrip())] + "}"
+        elif line.startswith(self._closing) or len(self._lines) > MAX_OBJECT_LINES:
+            text = "".join(["{", *self._lines, "}"])
+            self._lines = [] if line.rstrip().endswith("{") else None
+            return text
+        else:
+            self._lines.append(line)
+        return None

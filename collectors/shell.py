@@ -1,0 +1,87 @@
+"""Split a shell command into the simple commands that it runs."""
+
+import posixpath
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+WRAPPERS = frozenset({"command", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout"})
+# Builtins and fillers, which are never what a command is about.
+GLUE = frozenset(
+    {":", "[", "cd", "echo", "exit", "export", "false", "printf", "pwd", "set", "sleep", "test"}
+    | {"true", "wait"}
+)
+
+
+class Part(Struct, frozen=True):
+    """One simple command: its words as written, without assignments and redirections."""
+
+    words: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def unwrapped(self) -> "Part":
+        """The command that `timeout 5 nice ...` and the like would run."""
+        words = self.words
+        while len(words) > 1 and words[0] in WRAPPERS:
+            words = words[1:]
+            while len(words) > 1 and (words[0][:1] in "-0123456789" or "=" in words[0]):
+                words = words[1:]
+        return Part(words)
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(self.unwrapped.words[0].strip("'\""))
+
+
+class Script(Struct, frozen=True):
+    """`constructs` holds the grammar's name for each kind of syntax in the command."""
+
+    parts: tuple[Part, ...]
+    constructs: frozenset[str]
+    understood: bool
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+@lru_cache(maxsize=1024)
+def parse(command: str) -> Script:
+    root = _parser().parse(command.encode(errors="replace")).root_node
+    parts, constructs, stack = [], set(), [root]
+    while stack:
+        node = stack.pop()
+        constructs.add(node.type)
+        if node.type == "command" and (words := _words(node)):
+            parts.append(Part(words))
+        stack.extend(reversed(node.named_children))
+    return Script(tuple(parts), frozenset(constructs), not root.has_error)
+
+
+def _words(command: "Node") -> tuple[str, ...]:
+    nodes = command.children_by_field_name("name") + command.children_by_field_name("argument")
+    return tuple(node.text.decode(errors="replace") for node in nodes if node.text)
+
+
+def program_for(command: str | None, mention: str | None = None) -> str | None:
+    """The program that names `mention`, else the only one that does any work."""
+    if not command:
+        return None
+    parts = [part for part in parse(command).parts if part.program not in GLUE]
+    naming = [part for part in parts if mention and mention in part.text.lower()]
+    programs = {part.program for part in naming or parts}
+    if len(programs) > 1:
+        programs -= {"cat", "grep", "head", "jq", "sort", "tail", "tee", "wc"}
+    return programs.pop() if len(programs) == 1 else None
