@@ -1,0 +1,107 @@
+"""Read transcripts and debug files from their cursors."""
+
+import os
+import time
+from collections.abc import Iterator
+from typing import IO
+
+import msgspec
+from msgspec import Raw, Struct
+
+from collectors.claude import transcript, verdicts
+from collectors.claude.rows import Damaged, decode_row
+from collectors.claude.source import File
+from collectors.files import TOO_LONG, Position, blocks, open_regular
+from collectors.records import Batch, Cursor, Gap
+
+Parser = transcript.TranscriptParser | verdicts.VerdictParser
+Work = tuple[File, bytes | None]
+# A transaction holds about this many records, and a large file is committed this often.
+BATCH = 5000
+CHECKPOINT = 16 << 20
+# Half a line is being written, unless it stays so for this long.
+WRITING = 2
+
+
+class Saved(Struct):
+    position: Position
+    state: Raw
+    modified: float
+
+
+def read_all(work: list[Work], errors: list[OSError]) -> Iterator[Batch]:
+    pooled = Batch()
+    for item in work:
+        try:
+            for batch in read_file(*item):
+                pooled.extend(batch)
+                if len(pooled) >= BATCH:
+                    yield pooled
+                    pooled = Batch()
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            errors.append(OSError(error.errno, error.strerror, item[0].path))
+    yield pooled
+
+
+def read_file(file: File, cursor: bytes | None) -> Iterator[Batch]:
+    saved = msgspec.json.decode(cursor, type=Saved) if cursor else None
+    is_transcript = file.path.endswith(".jsonl")
+    with open_regular(file.path) as stream:
+        if saved and (found := Position.of(stream, saved.position.offset)) != saved.position:
+            # Keys make a second reading harmless. The client itself cuts rows off the end.
+            if is_transcript and found.head != saved.position.head:
+                reason = f"{os.path.basename(file.path)} was replaced or emptied"
+                start, end = sorted((saved.modified, file.modified))
+                yield Batch(gaps=[Gap("claude", f"replaced:{file.path}:{end}", start, end, reason)])
+            saved = None
+        parser = _parser(file, is_transcript, saved)
+        yield from _follow(file, stream, parser, saved.position.offset if saved else 0)
+
+
+def _parser(file: File, is_transcript: bool, saved: Saved | None) -> Parser:
+    state = saved.state if saved else b"{}"
+    if is_transcript:
+        name = os.path.basename(file.path)
+        return transcript.TranscriptParser(name, msgspec.json.decode(state, type=transcript.State))
+    return verdicts.VerdictParser(file.path, msgspec.json.decode(state, type=verdicts.State))
+
+
+def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Iterator[Batch]:
+    def checkpoint(stamp: str) -> Batch:
+        batch = parser.take(file.modified)
+        state = Raw(msgspec.json.encode(parser.state))
+        saved = Saved(Position.of(stream, offset), state, file.modified)
+        batch.cursors.append(Cursor(file.path, stamp, msgspec.json.encode(saved)))
+        return batch
+
+    is_transcript = isinstance(parser, transcript.TranscriptParser)
+    committed, torn = offset, False
+    stream.seek(offset)
+    for block in blocks(stream):
+        if not block.finished:
+            torn = is_transcript and bool(block.data.strip() or block.overlong)
+            if not torn or block.overlong or isinstance(decode_row(block.data), Damaged):
+                break
+            torn = False
+        if block.overlong:
+            parser.lose(TOO_LONG)
+        else:
+            parser.feed(block.data)
+        offset += block.size
+        if offset - committed >= CHECKPOINT:
+            committed = offset
+            yield checkpoint("")
+
+    writing = torn and abs(time.time() - file.modified) < WRITING
+    batch = checkpoint("" if writing else file.stamp)
+    key = f"torn:{file.path}"
+    if torn and not writing:
+        assert isinstance(parser, transcript.TranscriptParser)
+        start = min(parser.state.time or file.modified, file.modified)
+        reason = f"the last line of {parser.name} is cut off"
+        batch.gaps.append(Gap("claude", key, start, file.modified, reason))
+    elif is_transcript:
+        batch.healed.append(("claude", key))
+    yield batch

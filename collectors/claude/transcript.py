@@ -1,0 +1,343 @@
+"""Follow one transcript, row by row, into commands and sightings."""
+
+import re
+from datetime import datetime
+from typing import TypeVar
+
+from msgspec import Struct, structs
+
+from collectors import shell
+from collectors.claude import results, rows, violations
+from collectors.claude.filepolicy import parse_policy, policy_text
+from collectors.claude.inference import Denial, Run
+from collectors.claude.rows import Content, Damaged, Row
+from collectors.endpoints import endpoint, split_endpoint
+from collectors.records import Batch, Capture, Command, Evidence, Gap, Sandboxing, Sighting
+from collectors.redact import pattern, redact_command
+
+SOURCE = "claude"
+RETRY = "dangerouslyDisableSandbox"
+EXCLUDED = "excluded command"
+OFF = "sandbox off or unavailable"
+APPROVAL = "The network filter now allows "
+NOTIFICATION = (
+    r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
+    r".*?<summary>.*?(?:; the sandbox blocked (\d{1,6}) sites?)?</summary>"
+)
+# A later stage of a call outranks an earlier one, and within a stage the original outranks a fork.
+CALLED, OVERDUE, ANSWERED, ENDED = 0, 2, 4, 6
+REMEMBERED = 200
+Value = TypeVar("Value")
+
+
+class State(Struct):
+    """All that must be carried from one read of a file to the next. It holds no raw text."""
+
+    born: float | None = None
+    time: float | None = None
+    project: str | None = None
+    mode: str | None = None
+    policy: str | None = None
+    policy_since: float | None = None
+    strict: bool = False
+    message: str | None = None
+    pending: dict[str, Command] = {}
+    overdue: dict[str, Command] = {}
+    background: dict[str, Command] = {}
+    ports: dict[str, int | None] = {}
+    damage: str | None = None
+
+
+class TranscriptParser:
+    def __init__(self, name: str, state: State | None = None) -> None:
+        self.name = name
+        self.state = state or State()
+        self.recognised = False
+        self._batch = Batch()
+        self._stamp: str | None = None
+        self._strict: Capture | None = None
+
+    def feed(self, data: bytes) -> None:
+        """Read whole lines."""
+        state = self.state
+        for row in rows.decode_rows(data):
+            if isinstance(row, Damaged):
+                self.lose(row.reason)
+                continue
+            if row.timestamp:
+                self._stamp = row.timestamp
+                if state.born is None or state.damage:
+                    self._orient()
+            kind = row.type
+            if kind:
+                self.recognised = True
+            if kind == "assistant":
+                self._assistant(row)
+            elif kind == "user":
+                self._user(row)
+            elif kind == "attachment":
+                self._attachment(row)
+            elif kind == "queue-operation":
+                self._notification(row, rows.text_of(row.content))
+            elif row.permission_mode:
+                state.mode = row.permission_mode
+            elif row.sandboxed is not None and kind != "api-request-blob":
+                self._gap(row.uuid, "a Bash result is in a row of a type that we do not know")
+
+    def lose(self, reason: str) -> None:
+        """Note a loss. Its gap runs from the last row that was read to the next."""
+        self._now()
+        self.state.damage = reason
+
+    def take(self, modified: float | None) -> Batch:
+        """Hand over what was found so far. `modified` bounds a loss that no row has followed."""
+        self._now()
+        if self.state.damage:
+            self._close_damage(modified)
+        batch, self._batch = self._batch, Batch()
+        batch.commands.extend(self.state.pending.values())
+        if self._strict:
+            batch.captures.append(self._strict)
+        return batch
+
+    def _orient(self) -> None:
+        before = self.state.time
+        now = self._now()
+        self.state.born = self.state.born or now
+        if self.state.damage:
+            self.state.time = before
+            self._close_damage(now)
+            self.state.time = now
+
+    def _close_damage(self, end: float | None) -> None:
+        state = self.state
+        assert state.damage is not None
+        times = [time for time in (state.time, end) if time is not None]
+        start, end = min(times, default=None), max(times, default=None)
+        reason, state.damage = f"{state.damage} ({self.name})", None
+        self._batch.gaps.append(Gap(SOURCE, f"damage:{self.name}:{start}", start, end, reason))
+
+    def _now(self) -> float | None:
+        """The time of the latest row. Most rows need none, so it is parsed on demand."""
+        if self._stamp:
+            try:
+                self.state.time = datetime.fromisoformat(self._stamp).timestamp()
+            except (ValueError, OverflowError):
+                self.state.damage = "a transcript row has a time that we cannot parse"
+            self._stamp = None
+        return self.state.time
+
+    def _gap(self, key: str | None, reason: str, start: float | None = None) -> None:
+        now = self._now()
+        self._batch.gaps.append(Gap(SOURCE, f"result:{key}:{now}", start or now, now, reason))
+
+    def _attachment(self, row: Row) -> None:
+        attachment, state = row.attachment, self.state
+        if attachment is None:
+            return
+        if attachment.type == "sandbox_instructions":
+            if self._strict:
+                self._batch.captures.append(self._strict)
+            state.policy = policy_text(rows.text_of(attachment.content) or "")
+            state.policy_since, state.strict, self._strict = self._now(), False, None
+        elif attachment.type == "queued_command":
+            self._notification(row, rows.text_of(attachment.prompt))
+
+    def _assistant(self, row: Row) -> None:
+        message, state = row.message, self.state
+        if message is None or isinstance(message.content, str):
+            return
+        if state.pending and message.id != state.message:
+            # The model has gone on, so each result was written, in a form that we missed.
+            for command in state.pending.values():
+                self._unparsed(command)
+            state.pending.clear()
+        for part in message.content:
+            if part.name in ("Bash", "Monitor") and part.type == "tool_use":
+                state.message = message.id
+                self._call(row, part)
+
+    def _call(self, row: Row, call: Content) -> None:
+        given = rows.input_of(call)
+        command = self._command(
+            row,
+            call.id,
+            redact_command(given.command) if given else None,
+            RETRY if given and given.escape in (True, "true") else None,
+        )
+        if call.name == "Bash":
+            self.state.pending[call.id] = command
+        else:
+            self._started(structs.replace(command, sandboxing="monitor"))
+
+    def _command(self, row: Row, call: str, text: str | None, why: str | None) -> Command:
+        state, now = self.state, self._now() or 0.0
+        state.project = state.project or row.cwd
+        # A fork copies rows that are older than its own first one.
+        original = now >= (state.born or 0) - 0.01
+        return Command(
+            call, now, None, CALLED + original, "pending", why, text,
+            row.session_id, state.project, state.mode, row.entrypoint,
+        )  # fmt: skip
+
+    def _started(self, command: Command) -> None:
+        self._batch.commands.append(command)
+        _remember(self.state.background, command.call, command)
+
+    def _unparsed(self, command: Command) -> None:
+        reason, now = "a Bash call has no result that we can parse", self._now()
+        self._batch.gaps.append(Gap(SOURCE, _overdue_key(command), command.start, now, reason))
+        self._batch.commands.append(_at_stage(command, OVERDUE, now, "unknown", None))
+        _remember(self.state.overdue, command.call, command)
+
+    def _user(self, row: Row) -> None:
+        state = self.state
+        state.project = state.project or row.cwd
+        if row.permission_mode:
+            state.mode = row.permission_mode
+        content = row.message.content if row.message else ""
+        answered = False
+        if isinstance(content, str):
+            if row.is_meta and content.startswith(APPROVAL):
+                self._approval(row, content)
+            else:
+                self._notification(row, content)
+        elif state.pending or state.overdue or row.sandboxed is not None:
+            for part in content:
+                if part.type != "tool_result":
+                    continue
+                command = state.pending.pop(part.tool_use_id, None)
+                if command is None and (command := state.overdue.pop(part.tool_use_id, None)):
+                    self._batch.healed.append((SOURCE, _overdue_key(command)))
+                if command or row.sandboxed is not None:
+                    answered = True
+                    command = command or self._command(row, part.tool_use_id, None, None)
+                    self._result(row, part, command)
+        if not answered and (row.sandboxed is not None or row.sandbox_violations):
+            self._gap(row.uuid, "a Bash result has a shape that we cannot parse")
+
+    def _result(self, row: Row, result: Content, command: Command) -> None:
+        state, now = self.state, self._now()
+        if row.sandboxed is False:
+            why = command.why or (EXCLUDED if state.policy_since else OFF)
+            self._finish(row, _at_stage(command, ANSWERED, now, "unsandboxed", why))
+            return
+        output = rows.text_of(result.content)
+        if row.sandboxed is None and results.never_ran(row, result, output):
+            self._batch.commands.append(_at_stage(command, ANSWERED, now, "refused", None))
+            return
+        decision = row.permission_decision
+        if decision and decision.reason_type == "mode" and command.mode == "default":
+            # The mode was switched during the turn, to one that asks nobody.
+            command = structs.replace(command, mode="unknown")
+        sandboxing: Sandboxing = "sandboxed" if row.sandboxed else "unknown"
+        self._finish(row, _at_stage(command, ANSWERED, now, sandboxing, None))
+        if output is None:
+            self._gap(command.call, "a Bash result has a shape that we cannot parse")
+        if row.sandboxed or command.why != RETRY:
+            self._denials(row, bool(result.is_error), command, output or "")
+        if state.strict and row.session_id and now:
+            self._strict = Capture(row.session_id, "strict", state.policy_since or now, now)
+
+    def _finish(self, row: Row, command: Command) -> None:
+        # A sandboxed command that has the field has ended, and most have it.
+        if row.sandbox_violations is None and rows.in_background(row):
+            self._started(structs.replace(command, end=None))
+        else:
+            self._batch.commands.append(command)
+
+    def _denials(self, row: Row, failed: bool, command: Command, output: str) -> None:
+        if not (row.sandbox_violations or row.tool_result_remedy or results.may_tell(output)):
+            return
+        run = Run(command.text, failed, row.cwd, command.project, parse_policy(self.state.policy))
+        recorded, inferred, loss = results.read(row, output, run)
+        if loss:
+            self._gap(command.call, loss, command.start)
+        for denial in recorded:
+            self._sight(row, command, denial, "recorded")
+            if (denial.reason or "").startswith(violations.STRICT_REASONS):
+                self.state.strict = True
+        for denial in inferred:
+            self._sight(row, command, denial, "inferred")
+
+    def _sight(self, row: Row, command: Command, denial: Denial, evidence: Evidence) -> None:
+        host = denial.subject
+        if denial.kind == "network" and denial.target and host:
+            _remember(self.state.ports, host, split_endpoint(denial.target)[1])
+        sighting = Sighting(
+            SOURCE,
+            f"{row.uuid or command.start}:{command.call}:{denial.kind}:{denial.target}",
+            self._now(),
+            "transcript",
+            denial.kind,
+            denial.operation,
+            denial.target,
+            denial.process or shell.program_for(command.text, host),
+            denial.pid,
+            reason=denial.reason,
+            evidence=evidence,
+            proof="transcript",
+            session=row.session_id,
+            call=command.call,
+            command=command.text,
+            directory=command.project,
+        )
+        self._batch.sightings.append(sighting)
+
+    def _notification(self, row: Row, text: str | None) -> None:
+        if not text or not text.startswith("<task-notification>"):
+            return
+        match = pattern(NOTIFICATION).match(text[:20000])
+        if not match:
+            if "the sandbox blocked" in text.partition("</summary>")[0]:
+                self._gap(row.uuid, "a background command's notice is in a form we cannot parse")
+            return
+        task, call, sites = match.groups()
+        command = self.state.background.get(call)
+        if command and "<status>" in text:
+            del self.state.background[call]
+            ended = _at_stage(command, ENDED, self._now(), command.sandboxing, command.why)
+            self._batch.commands.append(ended)
+        if sites:
+            started = command.text if command else None
+            # The notice is written up to three times, and each copy has this key.
+            sighting = Sighting(
+                SOURCE, f"task:{task}:{call}", self._now(), "transcript",
+                "network", "network-outbound", None,
+                shell.program_for(started),
+                count=int(sites),
+                reason="a background command's notice does not name the host",
+                proof="transcript", session=row.session_id, call=call,
+                command=started, directory=self.state.project,
+            )  # fmt: skip
+            self._batch.sightings.append(sighting)
+
+    def _approval(self, row: Row, text: str) -> None:
+        named = text.removeprefix(APPROVAL).partition(". You may")[0]
+        for name in re.findall(r'"([\w.:\[\]-]{1,260})"', named):
+            host, port = split_endpoint(name) if name.count(":") == 1 else (name, None)
+            host = endpoint(host, None)
+            sighting = Sighting(
+                SOURCE, f"{row.uuid}:approval:{host}", self._now(), "transcript",
+                "network", "approval", endpoint(host, port or self.state.ports.get(host)),
+                reason="approved at the prompt", verdict="allowed", proof="transcript",
+                session=row.session_id, directory=self.state.project,
+            )  # fmt: skip
+            self._batch.sightings.append(sighting)
+
+
+def _at_stage(
+    command: Command, stage: int, end: float | None, sandboxing: Sandboxing, why: str | None
+) -> Command:
+    rank = stage + command.rank % 2
+    return structs.replace(command, end=end, rank=rank, sandboxing=sandboxing, why=why)
+
+
+def _overdue_key(command: Command) -> str:
+    return f"overdue:{command.call}:{command.start}"
+
+
+def _remember(recent: dict[str, Value], key: str, value: Value) -> None:
+    recent[key] = value
+    if len(recent) > REMEMBERED:
+        del recent[next(iter(recent))]
