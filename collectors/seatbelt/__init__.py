@@ -1,0 +1,1 @@
+"""Seatbelt rows in the unified log of macOS."""
