@@ -1,0 +1,1 @@
+"""Linux audit records, from audit.log and from the journal."""

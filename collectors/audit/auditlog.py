@@ -1,0 +1,53 @@
+"""The `auditd` source."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from collectors.records import Batch, Ledger, Span, Unobservable
+
+DEFAULT_LOG = Path("/var/log/audit/audit.log")
+DAEMON_CONFIG = Path("/etc/audit/auditd.conf")
+LIMITS = "bubblewrap's denials, unless `observer audit-rules` are loaded; refused hosts"
+ACCESS = "set log_group in /etc/audit/auditd.conf to a group that you are in, and restart auditd"
+
+
+def configured_log() -> Path:
+    try:
+        match = re.search(r"(?m)^log_file\s*=\s*(\S+)", DAEMON_CONFIG.read_text(errors="replace"))
+    except OSError:
+        return DEFAULT_LOG
+    return Path(match[1]) if match else DEFAULT_LOG
+
+
+def booted() -> float:
+    clock = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+    return time.time() - time.clock_gettime(clock)
+
+
+class AuditLog:
+    name = "auditd"
+    limits = LIMITS
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def present(self) -> bool:
+        try:
+            os.lstat(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return os.path.exists(f"{self.path}.1")
+        except OSError:
+            pass
+        return True
+
+    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        from collectors.audit.rotation import Rotation
+
+        try:
+            with Rotation(self.path) as logs:
+                yield from logs.read(window, ledger)
+        except OSError as error:
+            yield Unobservable(f"{error.filename or self.path}: {error.strerror}", ACCESS)

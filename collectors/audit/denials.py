@@ -1,0 +1,234 @@
+"""Decide whether the records of one audit event are a denial, and of what."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from collectors.audit import syscalls
+from collectors.audit.records import Record, number, text
+from collectors.endpoints import endpoint
+from collectors.paths import absolute
+from collectors.records import Kind, Route, Sighting
+from collectors.redact import redact_text
+
+Fields = dict[str, str]
+# Linux's numbers, whatever system reads the log.
+EACCES, EBUSY, EROFS, ENETUNREACH = "-13", "-16", "-30", "-101"
+AT_FDCWD = "ffffff9c"
+WRITE_FLAGS = 0o3 | 0o100 | 0o1000
+DEV_NULL = "01:03"
+SECCOMP_PERMITS = ("0x7ffc", "0x7fff", "0x7ff0", "0x7fc0")
+USERNS_PROFILES = ("unprivileged_userns", "unpriv_bwrap")
+SELINUX = re.compile(r"avc: +denied +\{ ([^}]*) \}")
+SELINUX_WRITES = {"write", "append", "create", "unlink", "rename", "setattr", "add_name", "rmdir"}
+BROWSERS = ("firefox", "chrom", "brave", "msedge", "opera", "vivaldi")
+# One of these is in every event that can be a denial. Readers look for them before they parse.
+TRIGGERS = (
+    *(f"exit={code} " for code in (EROFS, EBUSY, ENETUNREACH)),
+    f"rdev={DEV_NULL}",
+    *('apparmor="DENIED"', "APPARMOR_DENIED", "type=1503", "[1503]", "avc: ", "blockers="),
+    " code=0x",
+)
+
+
+class Finding(Struct, frozen=True):
+    """`fields` are those of the record that names the process."""
+
+    route: Route
+    kind: Kind
+    operation: str | None
+    target: str | None
+    reason: str
+    fields: Fields
+
+
+class Event:
+    """The records of one event, by type."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+        self.call = self.first("SYSCALL")
+        self.cwd = text(self.first("CWD").get("cwd"))
+
+    def all(self, kind: str) -> list[Fields]:
+        return [record.fields() for record in self.records if record.type == kind]
+
+    def first(self, kind: str) -> Fields:
+        return next((record.fields() for record in self.records if record.type == kind), {})
+
+
+def sightings(source: str, key: str, time: float | None, records: list[Record]) -> list[Sighting]:
+    event = Event(records)
+    found = [
+        finding
+        for record in records
+        if (reader := READERS.get(record.type)) and (finding := reader(record, event))
+    ] or list(_failed_call(event))
+    return [
+        _sighting(source, f"{key}#{index}" if index else key, time, finding, event)
+        for index, finding in enumerate(found)
+    ]
+
+
+def _sighting(source: str, key: str, time: float | None, found: Finding, event: Event) -> Sighting:
+    fields = event.call | found.fields
+    process = text(fields.get("comm")) or text(fields.get("exe")) or ""
+    names = f"{text(fields.get('profile'))} {text(fields.get('exe'))}"
+    confined_app = names.startswith("snap.") or " /snap/" in names
+    browser = any(name in names or process.startswith(name) for name in BROWSERS)
+    return Sighting(
+        source,
+        key,
+        time,
+        found.route,
+        found.kind,
+        found.operation,
+        found.target and redact_text(found.target),
+        process or None,
+        number(fields.get("pid")),
+        reason=redact_text(found.reason),
+        proof="foreign" if (confined_app or browser) and found.route == "kernel" else None,
+        directory=event.cwd and redact_text(event.cwd),
+        ppid=number(fields.get("ppid")),
+        uid=number(event.call.get("uid") or fields.get("fsuid") or _own_uid(found.fields)),
+    )
+
+
+def _own_uid(fields: Fields) -> str | None:
+    """In a record that D-Bus wrote, `uid` is the bus's and not the refused program's."""
+    return None if "bus" in fields else fields.get("uid")
+
+
+def _security_module(record: Record, event: Event) -> Finding | None:
+    fields = record.fields()
+    if fields.get("apparmor") == '"DENIED"' or record.type == "APPARMOR_DENIED":
+        return _apparmor(fields)
+    refused = SELINUX.search(record.body)
+    if "apparmor" in fields or not refused or fields.get("permissive") == "1":
+        return None
+    return _selinux(refused[1], fields, event)
+
+
+def _apparmor(fields: Fields) -> Finding:
+    operation, name, profile = (text(fields.get(key)) for key in ("operation", "name", "profile"))
+    mask, family = text(fields.get("denied_mask")) or "", text(fields.get("family"))
+    kind: Kind = "other"
+    if any(known in (profile or "") for known in USERNS_PROFILES) or operation == "userns_create":
+        kind = "setup"
+    elif family:
+        kind = "network" if family.startswith("inet") else "socket"
+    elif operation == "exec":
+        kind = "exec"
+    elif name and name.startswith("/") and re.fullmatch("[a-z:]{1,6}", mask):
+        kind = "file-write" if set(mask) & set("wacdlk") or operation == "link" else "file-read"
+    return Finding("kernel", kind, operation, name, f"AppArmor profile {profile or '?'}", fields)
+
+
+def _selinux(permissions: str, fields: Fields, event: Event) -> Finding:
+    asked, target_class = set(permissions.split()), fields.get("tclass", "")
+    target = text(fields.get("path")) or _path(event, "") or text(fields.get("name"))
+    kind: Kind = "other"
+    if target_class.startswith("unix_") or target_class == "sock_file":
+        kind = "socket"
+    elif target_class.endswith("socket"):
+        address = syscalls.socket_address(event.first("SOCKADDR").get("saddr", ""))
+        port = fields.get("dest") or fields.get("src")
+        kind, target = "network", address or (port and endpoint(fields.get("daddr", "*"), port))
+    elif asked & {"execute", "execute_no_trans", "entrypoint"}:
+        kind = "exec"
+    elif target_class.endswith(("file", "dir")):
+        kind = "file-write" if asked & SELINUX_WRITES or "remove_name" in asked else "file-read"
+    domain = [*fields.get("scontext", "").split(":"), "?", "?"][2]
+    return Finding("kernel", kind, permissions.strip(), target, f"SELinux domain {domain}", fields)
+
+
+def _landlock(record: Record, event: Event) -> Finding:
+    fields = record.fields()
+    blockers, target = fields.get("blockers", ""), text(fields.get("path"))
+    kind: Kind = "other"
+    if blockers.startswith("net."):
+        host = fields.get("daddr") or fields.get("saddr") or "*"
+        kind, target = "network", endpoint(host, fields.get("dest") or fields.get("src"))
+    elif "unix" in blockers:
+        kind = "socket"
+    elif blockers.startswith("fs."):
+        reading = all(name.startswith("fs.read") for name in blockers.split(","))
+        kind = "exec" if "execute" in blockers else "file-read" if reading else "file-write"
+    elif "ocomm" in fields:
+        target = text(fields["ocomm"])
+    # The record has no pid. Without a SYSCALL, the domain's creator is the nearest thing.
+    owner = {} if event.call else event.first("LANDLOCK_DOMAIN")
+    return Finding("kernel", kind, blockers or None, target, "Landlock", owner)
+
+
+def _seccomp(record: Record, event: Event) -> Finding | None:
+    fields = record.fields()
+    code = fields.get("code", "")
+    if len(code) == 10 and code.startswith(SECCOMP_PERMITS):
+        return None
+    name = syscalls.name_of(fields.get("arch"), fields.get("syscall"))
+    return Finding("kernel", "syscall", name, name, "seccomp", fields)
+
+
+READERS: dict[str, Callable[[Record, Event], Finding | None]] = {
+    "AVC": _security_module,
+    "USER_AVC": _security_module,
+    "APPARMOR_DENIED": _security_module,
+    "LANDLOCK_ACCESS": _landlock,
+    "SECCOMP": _seccomp,
+}
+
+
+def _failed_call(event: Event) -> Iterator[Finding]:
+    """The errors with which bubblewrap's mounts and empty network refuse a call."""
+    call = event.call
+    code = call.get("exit")
+    if code not in (EROFS, EACCES, EBUSY, ENETUNREACH):
+        return
+    name = syscalls.name_of(call.get("arch"), call.get("syscall"))
+    if code == ENETUNREACH:
+        address = syscalls.socket_address(event.first("SOCKADDR").get("saddr", ""))
+        yield Finding("syscall", "network", name, address, "no direct network in the sandbox", call)
+    elif code == EROFS and not name.startswith(("access", "faccess")):
+        yield Finding(
+            "syscall", "file-write", name, _path(event, name), "read-only file system", call
+        )
+    elif code == EBUSY and name in syscalls.REMOVING:
+        yield Finding("syscall", "file-write", name, _path(event, name), "protected path", call)
+    elif code == EACCES and any(path.get("rdev") == DEV_NULL for path in event.all("PATH")):
+        kind: Kind = "file-write" if _writes(event, name) else "file-read"
+        yield Finding("syscall", kind, name, _path(event, name), "masked file", call)
+
+
+def _writes(event: Event, name: str) -> bool:
+    if name == "openat2":
+        flags = number(event.first("OPENAT2").get("oflag"), 8)
+    elif name in ("open", "openat"):
+        flags = number(event.call.get("a1" if name == "open" else "a2"), 16)
+    else:
+        return name == "creat" or name in syscalls.CHANGING
+    return bool((flags or 0) & WRITE_FLAGS)
+
+
+def _path(event: Event, name: str) -> str | None:
+    """The path that the call was about. One that ends in a slash is only its directory."""
+    paths = [(text(path.get("name")), path.get("nametype")) for path in event.all("PATH")]
+    # The first name of a symlink call is the link's content, and that of a link call its source.
+    if name.startswith(("symlink", "link")) and len(paths) > 1:
+        paths = paths[1:]
+    named = [path for path, role in paths if path and role != "PARENT"]
+    parents = [path for path, role in paths if path and role == "PARENT"]
+    if not named and not parents:
+        return None
+    path = named[-1] if named else parents[-1]
+    descriptor = {"symlinkat": "a1", "linkat": "a2"}.get(name, "a0")
+    takes_descriptor = name.endswith(("at", "at2")) and name != "creat"
+    if takes_descriptor and not event.call.get(descriptor, "").endswith(AT_FDCWD):
+        # The log does not say which directory the descriptor is, and its PARENT name is wrong.
+        if not path.startswith("/"):
+            return path if named else None
+        if not named and path == event.cwd:
+            return None
+    resolved = absolute(path, event.cwd)
+    return resolved if named else resolved.rstrip("/") + "/"

@@ -1,0 +1,89 @@
+"""Join interleaved audit records into events."""
+
+from collections.abc import Callable
+
+from collectors.audit import denials
+from collectors.audit.records import SUPPRESSED, Record, number, time_of
+from collectors.records import Batch, Gap, Sighting
+
+# Events interleave over some 60 lines, and a log has no end marker.
+OPEN_EVENTS = 512
+# The kernel's rate limit covers this many seconds from the first line that it let through.
+RATE_WINDOW = 5
+RATE_LIMITED = "the kernel log dropped audit records at its rate limit"
+
+
+class Joiner:
+    """Takes records in the order of the log. Both routes share it, and so their keys agree.
+
+    `unlimited` says that records also come by the journal's audit socket, which has no rate limit.
+    """
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.time: float | None = None
+        self._open: dict[str, list[Record]] = {}
+        self.unlimited = False
+        self._batch = Batch()
+
+    def add(self, record: Record) -> None:
+        records = self._open.get(record.event)
+        if records is None:
+            self._open[record.event] = [record]
+            self.time = time_of(record.event) or self.time
+            if len(self._open) > OPEN_EVENTS:
+                self._close(next(iter(self._open)))
+        # The journal holds each record twice when auditd is not running.
+        elif record not in records:
+            records.append(record)
+
+    def note(self, line: str, time: float | None = None) -> bool:
+        """Take a kernel line that is no record. It may say that records were dropped."""
+        if not (match := SUPPRESSED.search(line)):
+            return False
+        start = self.time or time
+        end = start and (min(time, start + RATE_WINDOW) if time else start + RATE_WINDOW)
+        self.lose(start, end, RATE_LIMITED if match[1] else "the kernel lost audit records")
+        return True
+
+    def lose(self, start: float | None, end: float | None, reason: str) -> None:
+        self._batch.gaps.append(Gap(self.source, f"lost:{start}:{end}", start, end, reason))
+
+    def take(self) -> Batch:
+        """What the events that have been closed so far came to."""
+        batch, self._batch = self._batch, Batch()
+        if self.unlimited:
+            batch.gaps = [gap for gap in batch.gaps if gap.reason != RATE_LIMITED]
+        return batch
+
+    def flush(self, may_grow: Callable[[str], bool] = lambda event: False) -> list[str]:
+        """Close every event, but drop and name those whose records may still be coming."""
+        unsettled = []
+        for event, records in list(self._open.items()):
+            if may_grow(event) and not _complete(records):
+                unsettled.append(event)
+                del self._open[event]
+            else:
+                self._close(event)
+        return unsettled
+
+    def _close(self, event: str) -> None:
+        self._batch.sightings += self._read(event, self._open.pop(event))
+
+    def _read(self, event: str, records: list[Record]) -> list[Sighting]:
+        if not any(
+            record.type in denials.READERS or " success=no " in record.body for record in records
+        ):
+            return []
+        return denials.sightings(self.source, event, time_of(event) or None, records)
+
+
+def _complete(records: list[Record]) -> bool:
+    """Whether all that we read of an event is there. An AppArmor or seccomp record is enough."""
+    types = [record.type for record in records]
+    if "PROCTITLE" in types or "EOE" in types or "SOCKADDR" in types:
+        return True
+    call = next((record for record in records if record.type == "SYSCALL"), None)
+    if call is None:
+        return "LANDLOCK_ACCESS" not in types
+    return "AVC" in types or 0 < (number(call.fields().get("items")) or 0) <= types.count("PATH")

@@ -1,0 +1,146 @@
+"""The `journald` source."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from collectors.audit.auditlog import LIMITS, booted
+from collectors.records import Batch, Gap, Ledger, Span, Unobservable
+
+if TYPE_CHECKING:
+    from collectors.audit.journal_access import Access
+
+PERSISTENT, VOLATILE = Path("/var/log/journal"), Path("/run/log/journal")
+AUDITD_PID = Path("/run/auditd.pid")
+# A record is stamped when its call begins and arrives later, so a past window is read beyond.
+LATE = 5
+SETTLE = 0.25
+UNFINISHED = 2
+ACCESS = (
+    "join the group that owns the journal (sudo usermod -aG systemd-journal $USER) and log in again"
+)
+DEAF = "let journald hear audit records (sudo systemctl enable --now systemd-journald-audit.socket)"
+
+
+class Journal:
+    name = "journald"
+    limits = LIMITS
+
+    def __init__(self, directory: Path | None, audit_log: Path, limit: float) -> None:
+        self.directory, self.audit_log, self.limit = directory, audit_log, limit
+
+    def present(self) -> bool:
+        try:
+            return bool(self._files())
+        except OSError:
+            return True
+
+    def access(self) -> "Access":
+        from collectors.audit.journal_access import best
+
+        return best([str(self.directory)] if self.directory else [], self.limit)
+
+    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        from collectors.process import ToolError
+
+        try:
+            files = self._files()
+            # Without permission, the library and journalctl both give nothing and no error.
+            system = [path for path in files if not path.name.startswith("user-")]
+            for path in system:
+                with open(path, "rb"):
+                    pass
+            if not system:
+                raise ToolError("there is no system journal")
+        except FileNotFoundError:
+            pass
+        except (OSError, ToolError) as error:
+            yield Unobservable(_cause(error), ACCESS)
+            return
+        try:
+            access = self.access()
+            deaf = self._deaf(access, window)
+            for span in reversed(ledger.uncovered(self.name, window)):
+                yield from self._read(access, span, covers=not deaf)
+        except (OSError, ToolError) as error:
+            yield Unobservable(_cause(error), "check that `journalctl --system -n1` works for you")
+            return
+        if deaf:
+            yield Unobservable("auditd takes the audit records, and the journal gets none", DEAF)
+
+    def _files(self) -> list[Path]:
+        def fail(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+        tops = [self.directory] if self.directory else [PERSISTENT, VOLATILE]
+        return [
+            Path(directory, name)
+            for top in tops
+            for directory, _, names in os.walk(top, onerror=fail)
+            for name in names
+            if name.endswith((".journal", ".journal~"))
+        ]
+
+    def _deaf(self, access: "Access", window: Span) -> bool:
+        """While auditd runs, the kernel log gets no records and the audit socket may be off."""
+        active = _modified(self.audit_log)
+        if active is None or active < window.start:
+            active = None if self.directory else _modified(AUDITD_PID)
+        if active is None:
+            return False
+        heard = access.edge(("_TRANSPORT=audit",), newest=True)
+        return heard is None or heard.time < min(active, window.start) - 60
+
+    def _read(self, access: "Access", span: Span, covers: bool) -> Iterator[Batch]:
+        from collectors.audit import entries
+        from collectors.audit.joiner import Joiner
+        from collectors.audit.journal_access import KERNEL
+        from collectors.audit.records import time_of
+
+        now, joiner = time.time(), Joiner(self.name)
+        end = min(span.end + LATE, now)
+        for count, entry in enumerate(access.entries(KERNEL, span.start, end), 1):
+            entries.add(joiner, entry)
+            if count % entries.BATCH == 0:
+                yield joiner.take()
+        unsettled = joiner.flush(lambda event: time_of(event) > end - UNFINISHED)
+        batch = joiner.take()
+        settled = min(span.end, now - SETTLE, *map(time_of, unsettled))
+        if covers and settled > span.start:
+            batch.covered.append(Span(span.start, settled))
+        if now - span.start > LATE:
+            batch.gaps += self._before_oldest(access, span)
+        yield batch
+
+    def _before_oldest(self, access: "Access", span: Span) -> list[Gap]:
+        oldest = access.edge((), newest=False)
+        if oldest is None or oldest.time <= span.start:
+            return []
+        sequence = re.search(r";i=([0-9a-f]+);", oldest.cursor or "")
+        if sequence and int(sequence[1], 16) > 1:
+            reason = "the journal has been rotated away"
+        elif (
+            not self.directory and not any(PERSISTENT.glob("*/*.journal")) and booted() > span.start
+        ):
+            reason = "the journal is not kept across boots"
+        else:
+            return []
+        end = min(oldest.time, span.end)
+        return [Gap(self.name, f"rotated:{span.start}", span.start, end, reason)]
+
+
+def _modified(path: Path) -> float | None:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
