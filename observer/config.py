@@ -1,0 +1,62 @@
+"""The optional config.toml."""
+
+import re
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from collectors.records import Kind
+from observer import locations
+from observer.errors import USAGE, Refusal
+
+SourceName = Literal["claude", "unified-log", "journald", "auditd"]
+SOURCE_NAMES: tuple[str, ...] = get_args(SourceName)
+
+
+class Ignore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Denials that match every given field are noise. The texts are regular expressions."""
+
+    kind: Kind | None = None
+    process: str | None = None
+    operation: str | None = None
+    target: str | None = None
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    sources: tuple[SourceName, ...] | None = None
+    tools: tuple[str, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    retention_days: Annotated[int, Meta(ge=1, le=36500)] = 90
+    max_store_mb: Annotated[int, Meta(ge=1)] = 1024
+    tool_timeout: Annotated[float, Meta(gt=0, le=86400)] = 30
+    log_denials: bool = False
+    log_command: str = "/usr/bin/log"
+    audit_log: str | None = None
+    journal_dir: str | None = None
+
+
+def load() -> Config:
+    path = locations.config_file()
+    if not path.exists():
+        return Config()
+
+    import tomllib
+
+    try:
+        config = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+        for rule in config.ignore:
+            _check(rule)
+    except (OSError, ValueError, RecursionError) as error:
+        raise Refusal(f"{path}: {error}".replace("$.", ""), USAGE) from error
+    return config
+
+
+def _check(rule: Ignore) -> None:
+    if rule == Ignore():
+        raise ValueError("an empty [[ignore]] would hide every denial")
+    for key in ("process", "operation", "target"):
+        try:
+            re.compile(getattr(rule, key) or "")
+        except re.error as error:
+            raise ValueError(f"`ignore.{key}` is no regular expression: {error}") from error
