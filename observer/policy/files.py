@@ -1,0 +1,181 @@
+"""Find and read settings files, and know which of them the client would drop."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+from msgspec import Struct
+
+from collectors.files import open_regular
+from observer import locations
+from observer.policy import hooks
+from observer.policy.keys import CREDENTIAL_FILES, CREDENTIAL_VARIABLES, KEYS, Scope
+
+KeyPath = tuple[str | int, ...]
+MAX_SIZE = 8 << 20
+MISSING: Any = object()
+
+
+class Fault(Struct, frozen=True):
+    """A reason for the client to drop a file. With no `path`, the text itself is at fault."""
+
+    message: str
+    path: KeyPath = ()
+    line: int | None = None
+
+
+class SettingsFile(Struct, eq=False):
+    """`unreadable` is the operating system's reason. `base` is what relative paths start from."""
+
+    scope: Scope
+    path: Path
+    base: Path
+    raw: bytes | None = None
+    data: dict[str, Any] = {}
+    faults: list[Fault] = []
+    unreadable: str | None = None
+
+    @property
+    def name(self) -> str:
+        return locations.abbreviate(self.path)
+
+    @property
+    def dropped(self) -> bool:
+        """A managed file loses only the faulty keys, so that its policy still holds."""
+        return any(not fault.path or self.scope != "managed" for fault in self.faults)
+
+    def written(self, key: str) -> Any:
+        """What the file says, or MISSING."""
+        return lookup(self.data, key)
+
+    def honoured(self, key: str) -> Any:
+        """What the client takes from it, or MISSING."""
+        path = tuple(key.split("."))
+        if self.dropped or (key in KEYS and self.scope not in KEYS[key].scopes):
+            return MISSING
+        if any(fault.path[: len(path)] == path[: len(fault.path)] for fault in self.faults):
+            return MISSING
+        return lookup(self.data, key)
+
+
+def lookup(data: Any, key: str) -> Any:
+    for name in key.split("."):
+        if not isinstance(data, dict) or name not in data:
+            return MISSING
+        data = data[name]
+    return data
+
+
+def user_path() -> Path:
+    return locations.claude_dir() / "settings.json"
+
+
+def managed_paths() -> list[Path]:
+    """In order of precedence: a later drop-in overrides an earlier one, and the main file."""
+    directory = locations.managed_dir()
+    drop_ins = sorted((directory / "managed-settings.d").glob("[!.]*.json"), reverse=True)
+    return [*drop_ins, directory / "managed-settings.json"]
+
+
+def project_files(project: Path) -> list[SettingsFile]:
+    directory = project / ".claude"
+    found = [load(directory / "settings.local.json", "local", project)]
+    if directory != locations.claude_dir():
+        found.append(load(directory / "settings.json", "project", project))
+    return found
+
+
+def discover(project: Path | None) -> list[SettingsFile]:
+    """Every file that a session in the project would read, in order of precedence."""
+    files = [load(path, "managed") for path in managed_paths()]
+    files += project_files(project) if project else []
+    files.append(load(user_path(), "user"))
+    return [file for file in files if file.raw is not None or file.unreadable]
+
+
+def load(path: Path, scope: Scope, base: Path | None = None) -> SettingsFile:
+    in_project = scope in ("local", "project") and path.parent.name == ".claude"
+    file = SettingsFile(scope, path, base or (path.parent.parent if in_project else path.parent))
+    try:
+        with open_regular(path) as stream:
+            raw = stream.read(MAX_SIZE + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return file
+    except OSError as error:
+        file.unreadable = error.strerror
+        return file
+    if len(raw) > MAX_SIZE:
+        file.unreadable = f"larger than {MAX_SIZE >> 20} MiB"
+        return file
+    return parse(file, raw)
+
+
+def parse(file: SettingsFile, raw: bytes) -> SettingsFile:
+    file.raw = raw
+    text = raw.decode("utf-8-sig", errors="replace")
+    try:
+        data = json.loads(text, parse_constant=_no_constant) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        message = f"{_syntax_fault(error)} at column {error.colno}"
+        file.faults = [Fault(message, line=error.lineno)]
+    except (ValueError, RecursionError) as error:
+        file.faults = [Fault(f"invalid JSON: {error}", line=1)]
+    else:
+        if isinstance(data, dict):
+            file.data, file.faults = data, list(type_faults(data))
+        else:
+            file.faults = [Fault("the top level must be an object", line=1)]
+    return file
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if "\0" in error.doc[:4]:
+        return "invalid JSON: the file is UTF-16, and must be UTF-8,"
+    if after.startswith(("//", "/*", "#")):
+        return "invalid JSON: a comment"
+    if (before.endswith(",") and after[:1] in ("}", "]")) or "trailing comma" in error.msg:
+        return "invalid JSON: a trailing comma"
+    return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"
+
+
+def type_faults(data: dict[str, Any]) -> Iterator[Fault]:
+    for key, spec in KEYS.items():
+        if (value := lookup(data, key)) is MISSING:
+            continue
+        try:
+            msgspec.convert(value, spec.type)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            message, _, inner = str(error).replace("`", "").partition(" - at $")
+            steps = (int(i) if i else name for i, name in re.findall(r"\[(\d+)\]|\.(\w+)", inner))
+            yield Fault(message[0].lower() + message[1:], (*key.split("."), *steps))
+        else:
+            if key in (CREDENTIAL_FILES, CREDENTIAL_VARIABLES):
+                yield from _extract_faults(key, value)
+    if "hooks" in data:
+        for hook in hooks.read(data["hooks"]):
+            if hook.fault and hook.event in hooks.GUARDS:
+                yield Fault(hook.fault, hook.path)
+
+
+def _extract_faults(key: str, entries: list[dict[str, Any]]) -> Iterator[Fault]:
+    for index, entry in enumerate(entries):
+        if entry["mode"] != "mask" or "extract" not in entry:
+            continue
+        # The client's dialect is JavaScript's, so only the structure is checked here.
+        bare = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]", "", entry["extract"])
+        captures = re.search(r"\((?!\?)|\(\?<\w", bare)
+        if bare.count("(") != bare.count(")") or not captures:
+            message = "must be a regular expression with a capturing group"
+            yield Fault(message, (*key.split("."), index, "extract"))
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(step for step in path if isinstance(step, str))

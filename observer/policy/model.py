@@ -1,0 +1,148 @@
+"""Merge settings files into the policy that the client enforces."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from observer.policy import domains, keys
+from observer.policy.files import MISSING, KeyPath, SettingsFile, discover, dotted
+from observer.policy.rules import Rule, parse_rule
+
+
+class Entry(Struct, frozen=True):
+    """One value, and where it stands."""
+
+    value: Any
+    file: SettingsFile
+    path: KeyPath
+
+    @property
+    def key(self) -> str:
+        return dotted(self.path)
+
+    def with_value(self, value: Any) -> "Entry":
+        return Entry(value, self.file, self.path)
+
+
+class Ruling(Struct, frozen=True):
+    verdict: Literal["allow", "ask", "deny"]
+    why: str
+    entry: Entry | None = None
+
+
+class Policy:
+    def __init__(self, files: Iterable[SettingsFile], project: Path | None = None) -> None:
+        self.files = sorted(files, key=lambda file: keys.SCOPES.index(file.scope))
+        self.project = project
+
+    @classmethod
+    def current(cls, project: Path | None) -> "Policy":
+        return cls(discover(project), project)
+
+    def replacing(self, file: SettingsFile) -> "Policy":
+        """This policy, with a file in place of the one that it would be installed as."""
+        alone = file.scope != "managed"
+        kept = (
+            f for f in self.files if f.path != file.path and not (alone and f.scope == file.scope)
+        )
+        return Policy([file, *kept], self.project)
+
+    def settings(self, key: str) -> list[Entry]:
+        """Each honoured value of a key, the deciding one first."""
+        path = tuple(key.split("."))
+        values = ((file.honoured(key), file) for file in self.files)
+        return [Entry(value, file, path) for value, file in values if value is not MISSING]
+
+    def setting(self, key: str) -> Entry | None:
+        return next(iter(self.settings(key)), None)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        entry = self.setting(key)
+        return bool(entry.value) if entry else default
+
+    def entries(self, key: str) -> list[Entry]:
+        """Lists from all scopes add up."""
+        return [
+            Entry(item, setting.file, (*setting.path, index))
+            for setting in self.settings(key)
+            if isinstance(setting.value, list)
+            for index, item in enumerate(setting.value)
+        ]
+
+    def rules(self, effect: str, *tools: str) -> Iterator[tuple[Rule, Entry]]:
+        managed_only = self.flag("allowManagedPermissionRulesOnly")
+        for entry in self.entries(f"permissions.{effect}"):
+            rule = parse_rule(entry.value)
+            if rule and rule.tool in tools and (entry.file.scope == "managed" or not managed_only):
+                yield rule, entry
+
+    @property
+    def enabled(self) -> bool:
+        return self.flag("sandbox.enabled")
+
+    @cached_property
+    def managed_only(self) -> bool:
+        return self.flag(keys.MANAGED_ONLY)
+
+    @cached_property
+    def strict(self) -> bool:
+        """A `true` in any trusted scope holds, even against a managed `false`."""
+        return self.managed_only or any(entry.value for entry in self.settings(keys.STRICT))
+
+    @cached_property
+    def listed_hosts(self) -> list[Entry]:
+        """Every allowing entry, whether or not its scope counts."""
+        rules = self.rules("allow", "WebFetch", "SandboxNetworkAccess")
+        by_rule = [entry.with_value(rule.domain) for rule, entry in rules if rule.domain]
+        return self.entries(keys.ALLOWED) + by_rule
+
+    @cached_property
+    def allowed_hosts(self) -> list[Entry]:
+        scopes = keys.MANAGED if self.managed_only else keys.TRUSTED if self.strict else keys.SCOPES
+        return [entry for entry in self.listed_hosts if entry.file.scope in scopes]
+
+    @cached_property
+    def denied_hosts(self) -> list[Entry]:
+        rules = self.rules("deny", "WebFetch")
+        by_rule = [entry.with_value(rule.domain) for rule, entry in rules if rule.domain]
+        whole = [e for e in self.entries("sandbox.network.deny") if isinstance(e.value, str)]
+        return self.entries(keys.DENIED) + by_rule + whole
+
+    def judge_host(self, host: str, port: int | None) -> Ruling:
+        """What the proxy would do, were the sandbox on."""
+        if entry := first_match(self.denied_hosts, host, port, denying=True):
+            return Ruling("deny", "it is on the deny list", entry)
+        if entry := first_match(self.allowed_hosts, host, port):
+            return Ruling("allow", "it is on the allowlist", entry)
+        if not self.strict:
+            return Ruling("ask", "it is not listed, so the permission mode decides")
+        key = keys.MANAGED_ONLY if self.managed_only else keys.STRICT
+        switch = next(entry for entry in self.settings(key) if entry.value)
+        why = "it is not on the allowlist"
+        if ignored := first_match(self.listed_hosts, host, port):
+            why += f", since the entry in {ignored.file.name} does not count in this mode"
+        return Ruling("deny", why, switch)
+
+    @cached_property
+    def masks(self) -> list[Entry]:
+        """The credentials that the proxy would send. A deny of the same name wins."""
+        listed = self.entries(keys.CREDENTIAL_FILES) + self.entries(keys.CREDENTIAL_VARIABLES)
+        denied = {credential_name(entry) for entry in listed if entry.value["mode"] == "deny"}
+        return [
+            entry
+            for entry in listed
+            if entry.file.scope in keys.TRUSTED and credential_name(entry) not in denied
+        ]
+
+
+def credential_name(entry: Entry) -> str:
+    return str(entry.value["path" if entry.key == keys.CREDENTIAL_FILES else "name"])
+
+
+def first_match(
+    entries: list[Entry], host: str, port: int | None, denying: bool = False
+) -> Entry | None:
+    return next((e for e in entries if domains.matches(e.value, host, port, denying)), None)
