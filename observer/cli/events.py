@@ -1,0 +1,64 @@
+"""`observer events`."""
+
+import json
+from typing import Any
+
+import click
+
+from observer import errors
+from observer.cli.options import (
+    answer,
+    event_options,
+    filters_of,
+    is_supported,
+    request_of,
+    warn_of,
+)
+from observer.events import reading
+from observer.events.event import Event
+from observer.terminal import clip, printable, show
+from observer.window import local
+
+
+@click.command()
+@event_options
+@click.option(
+    "--verdict",
+    type=click.Choice(["denied", "allowed", "all"]),
+    default="denied",
+    help="Which events to list. The default is denied.",
+)
+def events(**options: Any) -> int:
+    """List events, one a line, oldest first.
+
+    Exits 2 when a source is blind, or when it has a gap and there is nothing to list.
+
+    \b
+    Example:
+      observer events --window 1d --json
+    """
+    request, filters = request_of(options), filters_of(options)
+    if not is_supported(request):
+        raise errors.Refusal("there is no sandbox to observe on this system", errors.SKIPPED)
+    found, blind, shortcomings = answer(
+        request, lambda look: (list(reading.events(look, filters)), look.blind, look.shortcomings)
+    )
+    found.sort(key=lambda event: event.time or 0)
+    show(map(_as_json if options["as_json"] else _as_text, found))
+    warn_of(shortcomings)
+    return errors.UNOBSERVABLE if blind or (shortcomings and not found) else errors.OK
+
+
+def _as_json(event: Event) -> str:
+    return json.dumps(event.as_json(), separators=(",", ":"))
+
+
+def _as_text(event: Event) -> str:
+    words = [
+        f"{local(event.time):<19} {event.verdict} {event.kind}",
+        event.target or f"({event.operation})",
+        f"x{event.count}" if event.count > 1 else "",
+        f"by {clip(event.process, 32)}" if event.process else "",
+        "(inferred)" if event.evidence == "inferred" else "",
+    ]
+    return printable(" ".join(filter(None, words)))

@@ -1,0 +1,119 @@
+"""Options that several commands share, and what they come to."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from observer import config, window
+from observer.cli.progress import Spinner
+from observer.events.reading import Filters
+from observer.look import Look, Request, ask
+from observer.store.queries import Scope
+from observer.terminal import show, warn
+from observer.window import Window
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Answer = TypeVar("Answer")
+Options = dict[str, Any]
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _regex(_: click.Context, __: click.Parameter, value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise click.BadParameter(f"not a regular expression: {error}") from error
+    return value
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+history_options = _together(
+    click.option("--window", "length", metavar="DURATION", help="How far back: 15m, 2h, 7d."),
+    click.option("--since", metavar="TIME", help="Start: ISO 8601, or a duration back from now."),
+    click.option("--until", metavar="TIME", help="End, in the same forms."),
+    click.option("--session", metavar="ID", help="Only this session; the id's start is enough."),
+    click.option("--project", metavar="DIR", help="Only this project: a path, or its name."),
+    click.option(
+        "--from",
+        "files",
+        multiple=True,
+        metavar="FILE",
+        type=click.Path(exists=True, dir_okay=False, readable=False, allow_dash=True),
+        help="Read saved evidence instead (- is stdin). Repeatable.",
+    ),
+)
+event_options = _together(
+    history_options,
+    click.option(
+        "--process", default="", metavar="REGEX", callback=_regex, help="Only these programs."
+    ),
+    click.option(
+        "--source",
+        "sources",
+        multiple=True,
+        type=click.Choice(config.SOURCE_NAMES),
+        help="Read exactly these sources. Repeatable.",
+    ),
+    click.option("--all", "everything", is_flag=True, help="Include background rows and noise."),
+    json_option,
+)
+
+
+def window_of(options: Options, default: Callable[[], Window]) -> Window:
+    usual = window.EVERYTHING if options["files"] else default()
+    try:
+        return window.choose(options["length"], options["since"], options["until"], usual)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+
+
+def request_of(
+    options: Options, default: Callable[[], Window] = lambda: window.last("15m")
+) -> Request:
+    sources = options.get("sources", ("claude",))
+    return Request(config.load(), window_of(options, default), sources, options["files"])
+
+
+def scope_of(options: Options) -> Scope:
+    project = options["project"]
+    if project and (project.startswith((".", "~")) or "/" in project):
+        project = os.path.abspath(os.path.expanduser(project))
+    return Scope(options["session"], project)
+
+
+def filters_of(options: Options) -> Filters:
+    verdict = options.get("verdict", "denied")
+    return Filters(options["process"], scope_of(options), options["everything"], verdict)
+
+
+def is_supported(request: Request) -> bool:
+    """Saved evidence, and sources that are asked for by name, are tried on any system."""
+    return bool(request.files or request.sources) or sys.platform in ("darwin", "linux")
+
+
+def answer(request: Request, question: Callable[[Look], Answer]) -> Answer:
+    with Spinner() as spinner:
+        return ask(request, question, spinner.advance)
+
+
+def warn_of(shortcomings: list[str]) -> None:
+    for shortcoming in shortcomings[:5]:
+        warn(f"UNOBSERVABLE: {shortcoming}")
+
+
+def show_json(value: object) -> None:
+    show([json.dumps(value, separators=(",", ":"))])

@@ -1,0 +1,1 @@
+"""Merge sightings into events, and attribute them to sessions."""

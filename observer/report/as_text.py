@@ -1,0 +1,161 @@
+"""The report for a terminal."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+
+from collectors.claude.transcript import RETRY
+from observer.report.build import Finding, Report
+from observer.report.outside import Outing
+from observer.sources import LIMITS, SourceStatus
+from observer.terminal import WIDTH, clip, heading, paint, plural, width, wrap
+from observer.window import local
+
+GROUPS_SHOWN, OUTINGS_SHOWN, GAPS_SHOWN = 40, 10, 3
+COLOURS = {"ok": "green", "violations": "red", "unobservable": "yellow", "skipped": "yellow"}
+INDENT = " " * 7
+
+
+def headline(report: Report) -> str:
+    status, when = report.status, report.window.phrase
+    if status.name == "violations":
+        least = "" if status.complete else "at least "
+        return f"VIOLATIONS: {least}{plural(report.seen, 'denial')} {when}"
+    if status.name == "ok":
+        return f"OK: no denials seen {when}"
+    if status.name == "skipped":
+        return f"SKIPPED: {status.reason}"
+    return f"UNOBSERVABLE: cannot say what was blocked {when}"
+
+
+def next_step(report: Report) -> str | None:
+    """For a report with nothing in it, what would give it something."""
+    if report.status.name == "skipped" and report.commands["unsandboxed"]:
+        return "`observer doctor` tells why, and `observer init` turns the sandbox on."
+    claude = next((source for source in report.sources if source.name == "claude"), None)
+    if claude is None or report.window.label == "all":
+        return None
+    if claude.state == "absent" or (claude.reason or "").endswith("does not exist"):
+        return (
+            "Claude Code has left no transcripts here (is CLAUDE_CONFIG_DIR set?). `observer demo`"
+            " shows what you would get, and `observer init` turns the sandbox on."
+        )
+    if not (report.seen or any(report.commands.values()) or report.confined):
+        return (
+            "No Bash command ran in this window. Try a longer one (--window 7d), or see an example"
+            " with `observer demo`."
+        )
+    return None
+
+
+def as_text(report: Report) -> Iterator[str]:
+    yield from _verdict(report)
+    if report.findings:
+        yield from heading("Denials")
+        for finding in report.findings[:GROUPS_SHOWN]:
+            yield from _finding(finding)
+        if (more := len(report.findings) - GROUPS_SHOWN) > 0:
+            yield f"  and {plural(more, 'more group')}: see --json, --html or `observer events`"
+    if left_out := [f"{count:,} {name}" for name, count in report.left_out.items()]:
+        yield ""
+        yield f"Left out: {' and '.join(left_out)}. --all shows them."
+    if report.outside:
+        yield from _outside(report)
+    if report.sources:
+        yield from heading("Sources")
+        for source in report.sources:
+            yield from source_lines(source)
+    if step := next_step(report):
+        yield ""
+        yield from wrap(step)
+
+
+def _verdict(report: Report) -> Iterator[str]:
+    status = report.status
+    for line in wrap(headline(report)):
+        yield paint(line, COLOURS[status.name], bold=True)
+    if status.reason and status.name != "skipped":
+        yield from wrap(status.reason, "Cause: " if status.count is None else "Incomplete: ", "  ")
+    if report.confined and status.name == "unobservable":
+        yield "Run this in a terminal, outside the sandbox:"
+        yield from wrap(shlex.join(["observer", *sys.argv[1:]]), "  ")
+    if any(report.commands.values()):
+        counts = ", ".join(f"{count:,} {name}" for name, count in report.commands.items() if count)
+        yield f"Commands: {counts}"
+    if report.note:
+        yield from wrap(report.note, "Note: ", "  ")
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    group, remedy = finding.group, finding.remedy
+    kind = group.sample.kind
+    notes = [
+        *([f"{group.targets:,} paths"] if group.targets > 1 else []),
+        *([clip(group.process, 16)] if group.process else []),
+        *(["inferred"] if group.sample.evidence == "inferred" else []),
+        *([group.sample.attribution] if group.sample.attribution != "session" else []),
+    ]
+    lead = f"{'!' if remedy.alarm else ' '}{group.count:>5} {kind} "
+    tail = f" ({', '.join(notes)})" if notes else ""
+    target = group.target or "to an unknown target"
+    if kind in ("other", "setup"):
+        target = f"{group.operation or ''} {group.target or ''}".strip()
+    target = clip(target, max(WIDTH - len(lead) - width(tail), 12), keep_end=True)
+    yield paint(lead + target, "red" if remedy.alarm else None, bold=True) + paint(tail, dim=True)
+    if group.command:
+        yield f"{INDENT}$ {clip(group.command, WIDTH - len(INDENT) - 2)}"
+    yield from wrap(remedy.text, INDENT)
+    if remedy.setting:
+        yield from (paint(line, "cyan") for line in json_lines(remedy.setting, INDENT))
+
+
+def json_lines(setting: str, indent: str) -> Iterator[str]:
+    """Break JSON only between tokens, so that it can still be pasted."""
+    line = ""
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', setting):
+        if line and len(indent + line + token) > WIDTH:
+            yield indent + line
+            line = ""
+        line += token
+    yield indent + line
+
+
+def _outside(report: Report) -> Iterator[str]:
+    total = report.commands["unsandboxed"]
+    yield from heading(f"Outside the sandbox: {plural(total, 'command')}")
+    for outing in report.outside[:OUTINGS_SHOWN]:
+        yield from _outing(outing)
+    if total > OUTINGS_SHOWN:
+        yield f"  and {total - OUTINGS_SHOWN:,} more"
+    if any(outing.command.why == RETRY for outing in report.outside):
+        yield '  To forbid such retries: {"sandbox":{"allowUnsandboxedCommands":false}}'
+
+
+def _outing(outing: Outing) -> Iterator[str]:
+    command, denial = outing.command, outing.denial
+    yield f"  $ {clip(command.text or '(command unknown)', WIDTH - 4)}"
+    why = command.why or ""
+    if denial:
+        why = f"retried with {RETRY} after {denial.target or denial.kind} was denied"
+    yield from wrap(why, "    ")
+
+
+def source_lines(source: SourceStatus, detail: str = "") -> Iterator[str]:
+    lead, rest = f"  {source.name:<12}", " " * 4
+    if source.state == "absent":
+        yield paint(f"{lead}absent", dim=True)
+        return
+    if source.state == "observed":
+        yield f"{lead}observed{detail}"
+        yield from wrap(f"cannot see {LIMITS[source.name]}", rest)
+    else:
+        yield paint(f"{lead}UNOBSERVABLE", "yellow")
+        yield from wrap(source.reason, rest)
+        yield from wrap(f"To fix it, {source.remedy}", rest)
+    for gap in source.gaps[:GAPS_SHOWN]:
+        since = f"{local(gap.start)} to " if gap.start else "until "
+        when = f" ({since}{local(gap.end)})" if gap.end else ""
+        yield from wrap(f"gap: {gap.reason}{when}", rest, rest + "  ")
+    if len(source.gaps) > GAPS_SHOWN:
+        yield f"{rest}and {plural(len(source.gaps) - GAPS_SHOWN, 'more gap')}"

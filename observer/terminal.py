@@ -1,0 +1,107 @@
+"""Write text for people: safe to print, 80 columns wide, coloured only on a terminal."""
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+import click
+
+WIDTH = 80
+# A short `command` stays on one line.
+WORD = re.compile(r"(?:`[^`]{1,60}`|[^ ])+")
+ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, bidirectional overrides and anything else invisible."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() else ESCAPES.get(c) or c.encode("unicode_escape").decode()
+        for c in text
+    )
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _head(text: str, room: int) -> str:
+    text = text[:room]
+    while width(text) > room:
+        text = text[:-1]
+    return text
+
+
+def clip(text: object, room: int, keep_end: bool = False) -> str:
+    """Fit untrusted text in a column. A path or a host is known by its end, so that can stay."""
+    text = printable(text)
+    if width(text) <= room:
+        return text
+    tail = _head(text[::-1], room * 2 // 3)[::-1] if keep_end else ""
+    return f"{_head(text, room - 1 - width(tail))}…{tail}"
+
+
+def wrap(text: object, first: str = "", rest: str | None = None) -> Iterator[str]:
+    """Break untrusted text at spaces, and inside a word only when it has a line to itself."""
+    rest = " " * len(first) if rest is None else rest
+    line, empty = first, True
+    for word in WORD.findall(printable(text)):
+        if not empty and width(line) + 1 + width(word) > WIDTH:
+            yield line.rstrip()
+            line, empty = rest, True
+        while empty and width(line) + width(word) > WIDTH:
+            piece = _head(word, WIDTH - width(line))
+            yield line + piece
+            line, word = rest, word[len(piece) :]
+        line, empty = f"{line}{'' if empty else ' '}{word}", False
+    yield line.rstrip()
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], flexible: int = 0
+) -> Iterator[str]:
+    """Align columns. The `flexible` one gives way when they do not fit."""
+    cells = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    sizes = [max(width(row[column]) for row in cells) for column in range(len(header))]
+    sizes[flexible] -= min(max(sum(sizes) + 2 * (len(sizes) - 1) - WIDTH, 0), sizes[flexible] - 8)
+    for row in cells:
+        fitted = [clip(cell, size, keep_end=True) for cell, size in zip(row, sizes, strict=True)]
+        padded = (
+            cell + " " * (size - width(cell)) for cell, size in zip(fitted, sizes, strict=True)
+        )
+        line = "  ".join(padded).rstrip()
+        yield paint(line, bold=True) if row is cells[0] else line
+
+
+def paint(text: str, colour: str | None = None, bold: bool = False, dim: bool = False) -> str:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty():
+        return text
+    return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
+
+
+def heading(text: str) -> Iterator[str]:
+    yield ""
+    yield paint(text, bold=True)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print lines. A reader that has gone away changes nothing, not even the exit code."""
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def warn(text: object) -> None:
+    print(f"observer: {printable(text)}", file=sys.stderr)
