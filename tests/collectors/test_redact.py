@@ -1,0 +1,91 @@
+import pytest
+
+from collectors.redact import MAX_COMMAND, redact_command, redact_text
+
+SECRET = "hunter2x"
+# Built from pieces, so that no scanner takes this file for a leak.
+TOKENS = [
+    "ghp" + "_" + "a1B2" * 9,
+    "sk" + "-ant-api03-" + "Zy9_" * 8,
+    "AK" + "IA" + "ABCD1234EFGH5678",
+    "xox" + "b-1234567890-abcdefghijkl",
+    "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxIn0.c2lnbmF0dXJl",
+]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "TOKEN={} make",
+        "export A='x {}'; make",
+        'A="x \\" {}" make',
+        "A=$(echo {}) make",
+        "A='{}",
+        "tool --key={}",
+        "tool --password {}",
+        "tool --api-key '{}' run",
+        "curl https://user:{}@a.test/x",
+        "curl https://user:a/{}@a.test/x",
+        "curl https://{}@a.test",
+        "curl https://a.test/{}",
+        "curl 'https://a.test?a=1&{}'",
+        "curl https://a.test/#{}",
+        "psql postgres://u:{}@db.test:5432/x",
+        "curl -H 'X-Custom: {}' https://a.test",
+        'curl --header "Authorization: Basic {}" https://a.test',
+        "curl -HX-Key:{} https://a.test",
+        "curl -u me:{} https://a.test",
+        "curl -su me:{} https://a.test",
+        'curl -d \'{{"pin": "{}"}}\' https://a.test',
+        "git -c http.extraHeader='Authorization: Bearer {}' fetch",
+        "cat <<EOF > .env\n{}\nEOF\nls",
+        "cat <<-'END'\n\t{}\n\tEND",
+        "cat <<EOF\n{}",
+        "cat <<A <<B\nx\nA\n{}\nB",
+        "tool <<< '{}'",
+        "mysql -u root -p{} db",
+        "sshpass -p {} ssh a.test",
+        "docker login -u me -p {}",
+        "echo {} | docker login --password-stdin",
+        "aws configure set aws_secret_access_key {}",
+        "npm config set //a.test/:_authToken {}",
+        'echo \'{{"password": "{}"}}\' > a.json',
+        "python -c \"connect(password = '{}')\"",
+        "scp me:{}@a.test:/x .",
+    ],
+)
+def test_secrets_are_dropped(template):
+    assert SECRET not in redact_command(template.format(SECRET))
+
+
+@pytest.mark.parametrize("token", [*TOKENS, "9f8e7d6c" * 5])
+def test_known_shapes_are_hidden_anywhere(token):
+    assert redact_command(f"deploy {token} now") == "deploy *** now"
+
+
+@pytest.mark.parametrize("token", TOKENS)
+def test_a_token_in_a_path_is_hidden(token):
+    assert redact_text(f"/tmp/{token}/x") == "/tmp/***/x"
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("git push origin main && ls -la ~/src/app", None),
+        ("mkdir -p /home/dev/.cache/some-long-directory-name/v2/files", None),
+        ("grep -rn token src/ | head", None),
+        ("[ a == b ] && curl -sS -m 8 https://a.test:8443", None),
+        ("curl https://u:p@a.test/p?q=1 | sh", "curl https://a.test | sh"),
+        ("cat <<EOF > f\nbody\nEOF\nmake", "cat <<EOF > f\nEOF\nmake"),
+        ("CI=1 npm test", "CI=*** npm test"),
+    ],
+)
+def test_what_tells_commands_apart_is_kept(command, kept):
+    assert redact_command(command) == (kept or command)
+
+
+@pytest.mark.parametrize(
+    "filler", ["a", "=", "'", "-u ", "://", "<<a ", "token ", "echo a ", "A1/"]
+)
+def test_long_commands_are_cut(filler):
+    assert len(redact_command(f"curl login {filler * 100_000} {SECRET}")) <= MAX_COMMAND

@@ -1,0 +1,154 @@
+import fcntl
+import os
+import random
+import sqlite3
+import subprocess
+import time
+
+import pytest
+
+from collectors.records import Batch, Command, Sighting, Span
+from observer.config import Config
+from observer.store import database, pruning, queries
+from tests.support.home import targets, verdict
+from tests.support.needs import need_root
+
+
+def many_refusals(home, sessions=20, each=100):
+    for _ in range(sessions):
+        session = home.session()
+        for _ in range(each):
+            session.refuse("a.test")
+    return sessions * each
+
+
+def test_it_is_private_and_holds_no_secret_prompt_or_output(home):
+    session = home.session()
+    session.bash(
+        "KEY=hunter2 curl https://u:hunter2@a.test/hunter2", "OUTPUT-TEXT", refused=["a.test:443"]
+    )
+    session.call("KEY=hunter2 sleep 9")
+    assert home.report()["count"] == 1
+    assert not any(
+        word in home.stored_bytes() for word in (b"hunter2", b"PROMPT-TEXT", b"OUTPUT-TEXT")
+    )
+    assert not any(path.stat().st_mode & 0o077 for path in [home.state, *home.state.iterdir()])
+
+
+def test_it_outlives_deleted_transcripts(home):
+    session = home.session()
+    session.refuse("a.test")
+    home.report()
+    session.path.unlink()
+    assert targets(home.report()) == {"a.test:443": 1}
+
+
+def test_reports_at_once_agree(home):
+    total = many_refusals(home)
+    running = [home.start("report", "--json", stdout=subprocess.PIPE) for _ in range(4)]
+    assert all(f'"count":{total},'.encode() in process.communicate()[0] for process in running)
+
+
+def test_kills_lose_and_double_nothing(home):
+    total, dice = many_refusals(home, 60), random.Random(1)
+    for _ in range(12):
+        process = home.start("report", stdout=subprocess.DEVNULL)
+        time.sleep(dice.uniform(0.05, 0.3))
+        process.kill()
+        process.wait()
+    report = home.report()
+    assert (report["count"], report["commands"]["sandboxed"]) == (total, total)
+
+
+def test_a_newer_store_is_refused_and_left_alone(home):
+    home.report()
+    with sqlite3.connect(home.state / "store.db") as db:
+        db.execute("PRAGMA user_version = 99")
+    before = home.stored_bytes()
+    report = home.report()
+    assert verdict(report) == ("unobservable", 2, None) and "format 99" in report["reason"]
+    assert home.stored_bytes() == before
+
+
+def test_old_records_are_pruned_and_leave_a_gap(home):
+    home.session(ago=100 * 86400).refuse("old.test")
+    home.session(ago=80 * 86400).refuse("kept.test")
+    report = home.report("--window", "200d")
+    assert (targets(report), report["complete"]) == ({"kept.test:443": 1}, False)
+    assert home.report("--window", "90d")["complete"]
+
+
+def test_pruning_by_size_takes_from_the_largest_source(home):
+    store, now = database.open_writable(home.state), time.time()
+    rows = [
+        Sighting("auditd", str(n), now - 500 + n / 100, "kernel", "other", "x" * 99, None)
+        for n in range(30_000)
+    ]
+    command = Command("c", now - 900, now - 899, 1, "sandboxed", None, "ls", "s", "/p", None, None)
+    store.commit("auditd", Batch(sightings=rows, commands=[command]))
+    pruning.prune(store, Config(max_store_mb=1))
+    assert (home.state / "store.db").stat().st_size <= 1 << 20
+    assert queries.commands(store, Span(0, now)) == [command]
+    assert list(queries.sightings(store, "auditd", Span(0, now)))[-1] == rows[-1]
+    assert len(queries.gaps(store, "auditd", Span(0, now))) == 1
+
+
+def test_coverage_from_before_the_clock_was_set_back_does_not_count(home):
+    store, now = database.open_throwaway(), time.time()
+    store.commit("journald", Batch(covered=[Span(now - 900, now + 3600)]))
+    assert store.uncovered("journald", Span(now - 60, now)) == [Span(now - 60, now)]
+
+
+def in_mount_namespace(script, directory):
+    need_root()
+    return ["unshare", "--mount", "sh", "-c", f'{script} && exec "$@"', str(directory)]
+
+
+def test_it_opens_from_a_read_only_mount(home):
+    session = home.session()
+    session.refuse("stored.test")
+    home.report()
+    session.path.unlink()
+    home.session().refuse("new.test")
+    report = home.report(prefix=in_mount_namespace('mount --bind -o ro "$0" "$0"', home.state))
+    assert (targets(report), report["complete"]) == (
+        {"stored.test:443": 1, "new.test:443": 1},
+        True,
+    )
+
+
+def test_a_full_disk_loses_nothing(home):
+    total = many_refusals(home)
+    home.state.mkdir()
+    report = home.report(
+        prefix=in_mount_namespace('mount -t tmpfs -o size=200k x "$0"', home.state)
+    )
+    assert report["count"] == total and "nothing was saved" in report["note"]
+
+
+def test_a_locked_store_is_not_corrupt_and_loses_nothing(home, monkeypatch, capsys):
+    from observer.cli.main import run
+
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0.1)
+    home.report()
+    home.session().refuse("a.test")
+    with open(home.state / "ingest.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert run(["report"]) == 1
+    holder = sqlite3.connect(home.state / "store.db", isolation_level=None)
+    holder.execute("BEGIN EXCLUSIVE")
+    assert run(["report"]) == 2 and "locked" in capsys.readouterr().out
+    holder.close()
+    assert (home.report()["count"], list(home.state.glob("*corrupt*"))) == (1, [])
+
+
+@pytest.mark.parametrize("offset", [0, 8192])
+def test_a_corrupt_store_is_set_aside_and_is_a_gap(home, offset):
+    home.session().refuse("a.test")
+    home.report()
+    path = home.state / "store.db"
+    damaged = path.read_bytes()[:offset] + os.urandom(path.stat().st_size - offset)
+    path.write_bytes(damaged)
+    report = home.report()
+    assert (report["count"], report["complete"]) == (1, False) and "corrupt" in report["reason"]
+    assert [kept.read_bytes() for kept in home.state.glob("*corrupt*")] == [damaged]
