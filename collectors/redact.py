@@ -10,8 +10,9 @@ MAX_TEXT = 1024
 # Only this much of a command is examined, and the rest is dropped unseen.
 MAX_EXAMINED = 4000
 
+# Possessive groups are faulty before Python 3.11.5, so these patterns use atomic ones.
 # One shell word. An unclosed quote runs to the end, so a cut cannot expose what it held.
-WORD = r"""(?:"(?:[^"\\]|\\.?)*+"?|'[^']*+'?|\$?\([^)]*+\)?|`[^`]*+`?|\\.|[^\s;&|)'"`\\])++"""
+WORD = r"""(?>(?:"(?>(?:[^"\\]|\\.?)*)"?|'[^']*+'?|\$?\([^)]*+\)?|`[^`]*+`?|\\.|[^\s;&|)'"`\\])+)"""
 SECRET_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|api[-_]?key|access[-_]key|credentials?)"
 SECRET_HINTS = ("pass", "secret", "token", "key", "credential")
 URL = (
@@ -64,7 +65,7 @@ COMMAND_RULES: list[tuple[tuple[str, ...], str, str]] = [
     ),
     (
         ("-stdin", "-token", "sudo -s", "passwd", "secret", "login"),
-        rf"(?s)(\b(?:echo|printf)\s+)(?:{WORD}\s*)++"
+        rf"(?s)(\b(?:echo|printf)\s+)(?>(?:{WORD}\s*)+)"
         r"(?=\|[^|;\n]*(?:-stdin|-token|sudo -S|passwd|secret|login))",
         rf"\1{HIDDEN} ",
     ),

@@ -42,10 +42,15 @@ class Part(Struct, frozen=True):
 
 
 class Script(Struct, frozen=True):
-    """`constructs` holds the grammar's name for each kind of syntax in the command."""
+    """`constructs` holds the grammar's name for each kind of syntax in the command.
+
+    `redirects` is whether it names a file in a redirection, which `2>&1` does not.
+    """
 
     parts: tuple[Part, ...]
     constructs: frozenset[str]
+    variables: tuple[str, ...]
+    redirects: bool
     understood: bool
 
 
@@ -61,13 +66,20 @@ def _parser() -> "Parser":
 def parse(command: str) -> Script:
     root = _parser().parse(command.encode(errors="replace")).root_node
     parts, constructs, stack = [], set(), [root]
+    variables, redirects = [], False
     while stack:
         node = stack.pop()
         constructs.add(node.type)
         if node.type == "command" and (words := _words(node)):
             parts.append(Part(words))
+        elif node.type == "variable_assignment":
+            variables.append((node.text or b"").partition(b"=")[0].decode(errors="replace"))
+        elif node.type == "file_redirect":
+            redirects = redirects or not (node.text or b"").rstrip(b"0123456789-").endswith(b"&")
         stack.extend(reversed(node.named_children))
-    return Script(tuple(parts), frozenset(constructs), not root.has_error)
+    return Script(
+        tuple(parts), frozenset(constructs), tuple(variables), redirects, not root.has_error
+    )
 
 
 def _words(command: "Node") -> tuple[str, ...]:

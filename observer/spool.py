@@ -1,6 +1,5 @@
 """The private directories in which `observer run` has the client write its debug lines."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,7 @@ def finished() -> list[Path]:
         runs = [entry for entry in locations.spool_dir().iterdir() if entry.is_dir()]
     except OSError:
         return []
-    return [run for run in runs if not is_locked(run) and not _alive(run.name.partition("-")[0])]
+    return [run for run in runs if not is_locked(run) and not _has_client(run)]
 
 
 def discard(store: Store, runs: list[Path]) -> None:
@@ -35,10 +34,14 @@ def discard(store: Store, runs: list[Path]) -> None:
             store.db.executemany("DELETE FROM cursors WHERE source = 'claude' AND name = ?", names)
 
 
-def _alive(pid: str) -> bool:
+def _has_client(run: Path) -> bool:
+    pid = run.name.partition("-")[0]
+    return pid.isdecimal() and is_running(int(pid))
+
+
+def is_running(pid: int) -> bool:
     import psutil
 
-    with suppress(ValueError, OverflowError, psutil.Error):
-        process = psutil.Process(int(pid))
-        return process.status() != psutil.STATUS_ZOMBIE and process.uids().real == os.getuid()
+    with suppress(OverflowError, psutil.Error):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False

@@ -219,4 +219,6 @@ def _causes(error: str, path: str | None, writing: bool, run: Run) -> Iterator[t
 
 
 def _reads_only(run: Run) -> bool:
-    return only_prints(run) and ">" not in (run.command or "").replace("2>&1", "")
+    return only_prints(run) and ">" not in pattern(r"\d?> ?(&\d|/dev/null)").sub(
+        "", run.command or ""
+    )

@@ -4,38 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from collectors.claude.debuglines import LINE, MARK_INTERVAL, VERDICTS
 from collectors.endpoints import normalise
-from collectors.records import Batch, Capture, Sighting, Verdict
+from collectors.records import Batch, Capture, Sighting
 from collectors.redact import pattern
 
 SOURCE = "claude"
-PREFIX = b"[SandboxDebug] "
-VERDICTS: dict[str, tuple[Verdict, str]] = {
-    "User allowed:": ("allowed", "no rule matched, and the permission mode or the user allowed it"),
-    "Allowed by config rule:": ("allowed", "allowed by a rule"),
-    "Allowed by per-command rule:": ("allowed", "allowed for one command"),
-    "Denied by config rule:": ("denied", "host is on the deny list"),
-    "User denied:": ("denied", "user denied"),
-    "No matching rule, denying:": ("denied", "host is not on the allow list"),
-    "No matching config rule, denying:": ("denied", "host is not on the allow list"),
-    "Denied address(es) for": ("denied", "resolved to a refused address"),
-}
-# A path with a newline can put anything at the start of a line, so only whole lines count.
-VERDICT = (
-    "(?P<verdict>" + "|".join(VERDICTS).replace("(es)", r"\(es\)") + ") "
-    r"(?P<target>[\w.:\[\]-]{1,260}:\d{1,5})(?:: [\w.:, ()-]{1,400})?\r?$"
-)
-LINE = (
-    r"(?m)^(?:(?P<time>\d{4}-\S{15,30}) (?:\[\w+\] )?(?:console\.\w+: )?)?(?:"
-    rf"\[SandboxDebug\] (?:{VERDICT})?"
-    r"|\[Stall\] tool_dispatch_(?P<phase>start|end) tool=(?:Bash|Monitor)"
-    r" toolUseId=(?P<call>[\w-]+)"
-    r"|\[observer\] capturing session (?P<session>[\w-]+)\r?$)"
-).encode()
 # A file can outlive the process that logged verdicts in it, as when a session is resumed.
 STILL_LOGGING = 60
-# `observer run` marks a session at least this often while debug lines pass.
-MARK_INTERVAL = 0.02
 
 
 class State(Struct):
@@ -46,11 +22,6 @@ class State(Struct):
     session_since: float = 0
     stamp: str = ""
     number: int = 0
-
-
-def mark(stamp: str, session: str) -> bytes:
-    """The line with which `observer run` vouches that it was listening to a session."""
-    return f"{stamp} [observer] capturing session {session}\n".encode()
 
 
 class VerdictParser:

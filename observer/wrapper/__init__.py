@@ -1,0 +1,1 @@
+"""`observer run`: start the client unchanged, and capture its proxy's verdicts."""

@@ -1,0 +1,110 @@
+"""Take the proxy's debug lines out of a headless client's stderr, and keep only the verdicts."""
+
+import json
+import os
+import re
+import select
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from collectors.claude.debuglines import MARK_INTERVAL, PREFIX, VERDICT, mark
+from observer import locations
+
+FILE = "verdicts.txt"
+# With FORCE_COLOR, the client paints what it writes to stderr.
+COLOUR = re.compile(rb"\x1b\[[\d;]*m")
+LEADING_COLOUR = re.compile(rb"(?:\x1b\[[\d;]*m)*(?:\x1b(?:\[[\d;]*)?$)?")
+MAX_KEPT = 4096
+
+
+class Splitter:
+    """Holds text back only while it could still be the start of a debug line."""
+
+    def __init__(self) -> None:
+        self._held = b""
+        self._passing = False
+
+    def feed(self, data: bytes) -> tuple[bytes, list[bytes]]:
+        """Give what is to be passed on, and the debug lines. No data means the end."""
+        passed, debug = [], []
+        # The client writes a debug line in one piece, even after a line that it left unfinished.
+        self._passing = self._passing and not data.startswith(PREFIX)
+        *lines, rest = (self._held + data).split(b"\n")
+        for line in lines:
+            if not self._passing and _uncoloured(line).startswith(PREFIX):
+                debug.append(COLOUR.sub(b"", line[:MAX_KEPT]))
+            else:
+                passed.append(line + b"\n")
+            self._passing = False
+        start = _uncoloured(rest)[: len(PREFIX)]
+        if not self._passing and (start == PREFIX or (data and PREFIX.startswith(start))):
+            self._held = rest[:MAX_KEPT]
+        else:
+            self._held, self._passing = b"", self._passing or bool(rest)
+            passed.append(rest)
+        return b"".join(passed), debug
+
+
+def _uncoloured(line: bytes) -> bytes:
+    return LEADING_COLOUR.sub(b"", line, count=1)
+
+
+class Recorder:
+    def __init__(self, client: int, run: Path) -> None:
+        self._client, self._run = client, run
+        self._verdict = re.compile(re.escape(PREFIX) + VERDICT.encode())
+        self._marked = 0.0
+        self._broken = False
+
+    def record(self, lines: list[bytes]) -> None:
+        verdicts = [line for line in lines if self._verdict.match(line)]
+        now = time.time()
+        if self._broken or not (verdicts or abs(now - self._marked) >= MARK_INTERVAL / 2):
+            return
+        stamp = datetime.fromtimestamp(now, UTC).isoformat().replace("+00:00", "Z")
+        text = b"".join(b"%s %s\n" % (stamp.encode(), line) for line in verdicts)
+        if session := self._session():
+            text, self._marked = mark(stamp, session) + text, now
+        try:
+            with open(self._run / FILE, "ab", opener=_private) as file:
+                file.write(text)
+        except OSError:
+            # A verdict is lost, so no later mark may vouch for this session.
+            self._broken = True
+
+    def _session(self) -> str | None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            path = locations.claude_dir() / "sessions" / f"{self._client}.json"
+            return str(json.loads(path.read_bytes())["sessionId"])
+        # Started through a script, the client has another pid. Its log is named for a session.
+        return next((path.name.partition(".")[0] for path in self._run.glob("*-*-*.txt")), None)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def pump(pipe: int, client: int, run: Path, hide: bool) -> None:
+    """Drain the pipe to its end whatever goes wrong, since a full one would stall the client."""
+    splitter, recorder = Splitter(), Recorder(client, run)
+    data = b"start"
+    while data:
+        data = os.read(pipe, 1 << 16)
+        passed, debug = splitter.feed(data)
+        if debug:
+            with suppress(Exception):
+                recorder.record(debug)
+        _pass_on(passed if hide else data)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def _pass_on(data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(2, data) :]
+        except BlockingIOError:
+            select.select([], [2], [])
+        except OSError:
+            return
