@@ -43,6 +43,10 @@ class SettingsFile(Struct, eq=False):
         return locations.abbreviate(self.path)
 
     @property
+    def exists(self) -> bool:
+        return self.raw is not None or bool(self.unreadable)
+
+    @property
     def dropped(self) -> bool:
         """A managed file loses only the faulty keys, so that its policy still holds."""
         return any(not fault.path or self.scope != "managed" for fault in self.faults)
@@ -80,6 +84,17 @@ def managed_paths() -> list[Path]:
     return [*drop_ins, directory / "managed-settings.json"]
 
 
+def scope_of(path: Path) -> Scope:
+    """The scope that a file's name and place suggest."""
+    path = path.absolute()
+    if path.name == "managed-settings.json" or path.parent.name == "managed-settings.d":
+        return "managed"
+    if path.name == "settings.local.json":
+        return "local"
+    in_project = path.parent.name == ".claude" and path.parent != locations.claude_dir()
+    return "project" if in_project and path.name == "settings.json" else "user"
+
+
 def project_files(project: Path) -> list[SettingsFile]:
     directory = project / ".claude"
     found = [load(directory / "settings.local.json", "local", project)]
@@ -93,7 +108,7 @@ def discover(project: Path | None) -> list[SettingsFile]:
     files = [load(path, "managed") for path in managed_paths()]
     files += project_files(project) if project else []
     files.append(load(user_path(), "user"))
-    return [file for file in files if file.raw is not None or file.unreadable]
+    return [file for file in files if file.exists]
 
 
 def load(path: Path, scope: Scope, base: Path | None = None) -> SettingsFile:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from observer.policy import domains, keys
-from observer.policy.files import MISSING, KeyPath, SettingsFile, discover, dotted
+from observer.policy.files import MISSING, KeyPath, SettingsFile, discover, dotted, project_files
 from observer.policy.rules import Rule, parse_rule
 
 
@@ -136,6 +136,20 @@ class Policy:
             for entry in listed
             if entry.file.scope in keys.TRUSTED and credential_name(entry) not in denied
         ]
+
+
+class Policies(dict[str | None, Policy]):
+    """Today's policy for each project, read when it is first asked for."""
+
+    def __missing__(self, project: str | None) -> Policy:
+        if project is None:
+            self[project] = Policy.current(None)
+        elif "\0" in project:
+            self[project] = self[None]
+        else:
+            files = [file for file in project_files(Path(project)) if file.exists]
+            self[project] = Policy([*self[None].files, *files], Path(project))
+        return self[project]
 
 
 def credential_name(entry: Entry) -> str:

@@ -38,6 +38,11 @@ def command_matches(pattern: str, command: str) -> bool:
     return any(_fits(pieces, command) for pieces in _pieces(pattern))
 
 
+def first_word(pattern: str) -> str:
+    """A word that every command which the pattern matches has in it."""
+    return next(iter(pattern.replace(":*", " ").replace("*", " ").split()), "")
+
+
 def _fits(pieces: list[str], text: str) -> bool:
     if len(pieces) == 1:
         return text == pieces[0]

@@ -1,0 +1,103 @@
+"""Judge a shell command: by the permission rules, and by whether it would leave the sandbox."""
+
+import re
+
+from msgspec import Struct
+
+from collectors import shell
+from collectors.shell import Part
+from observer.policy import keys
+from observer.policy.model import Entry, Policy, Ruling
+from observer.policy.rules import command_matches
+
+# The client keeps a command in the sandbox when the shell around it could act on its own.
+CONFINING = {
+    "command_substitution": "it has a command substitution",
+    "process_substitution": "it has a process substitution",
+    "subshell": "it has a subshell",
+    "heredoc_redirect": "it has a here-document",
+}
+NEVER_EXCLUDED = ("sudo", "cd", "eval", "xargs")
+HARMLESS_VARIABLES = ("NODE_ENV", "LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "RUST_BACKTRACE")
+
+
+class Placement(Struct, frozen=True):
+    leaves: bool
+    why: str
+    entries: tuple[Entry, ...] = ()
+
+
+def _plain(part: Part) -> str:
+    """Quotes around a simple word mean nothing to the shell, nor to the client."""
+    return " ".join(re.sub(r"""^(['"])([\w./:=-]+)\1$""", r"\2", word) for word in part.words)
+
+
+def _spellings(part: Part, refusing: bool) -> set[str]:
+    """A rule that refuses also sees through a directory and through xargs."""
+    inner = part.unwrapped
+    found = {_plain(part), _plain(inner)}
+    if refusing:
+        found.add(_plain(Part((inner.program, *inner.words[1:]))))
+        if inner.program == "xargs" and inner.words[1:]:
+            found |= _spellings(Part(("env", *inner.words[1:])), True)
+    return found
+
+
+def judge_part(policy: Policy, part: Part) -> Ruling:
+    """Deny, then ask, then allow."""
+    for effect in ("deny", "ask", "allow"):
+        spellings = _spellings(part, effect != "allow")
+        for rule, entry in policy.rules(effect, "Bash"):
+            if any(command_matches(rule.argument or "*", text) for text in spellings):
+                return Ruling(effect, f"it matches {entry.value}", entry)
+    return Ruling("ask", "no rule matches, so the permission mode decides")
+
+
+def exclusions(policy: Policy) -> list[Entry]:
+    managed_only = policy.flag("sandbox.allowManagedExcludedCommandsOnly")
+    entries = policy.entries(keys.EXCLUDED)
+    return [entry for entry in entries if entry.file.scope == "managed" or not managed_only]
+
+
+def excludes(pattern: str, part: Part) -> bool:
+    return any(command_matches(pattern, text) for text in _spellings(part, False))
+
+
+def place(policy: Policy, command: str) -> Placement:
+    script, entries = shell.parse(command), exclusions(policy)
+    matched = [next((e for e in entries if excludes(e.value, p)), None) for p in script.parts]
+    found = tuple(entry for entry in matched if entry)
+    if not found:
+        return Placement(False, "no excludedCommands entry matches it")
+    if None in matched:
+        unmatched = script.parts[matched.index(None)]
+        return Placement(False, f"its part `{unmatched.text}` matches no exclusion", found)
+    if why := _confining(script):
+        return Placement(False, f"it matches an exclusion, but {why}", found)
+    return Placement(True, "it is excluded", found)
+
+
+def _confining(script: shell.Script) -> str | None:
+    if not script.understood:
+        return "its syntax is not clear"
+    for construct, why in CONFINING.items():
+        if construct in script.constructs:
+            return why
+    if script.redirects:
+        return "it redirects to or from a file"
+    if any(name not in HARMLESS_VARIABLES for name in script.variables):
+        return "it sets a variable"
+    for part in script.parts:
+        program, *arguments = part.unwrapped.words
+        if program in NEVER_EXCLUDED:
+            return f"`{program}` is never excluded"
+        if program == "git" and _git_reaches_out(arguments):
+            return "git is told to work elsewhere, or with other settings"
+    return None
+
+
+def _git_reaches_out(arguments: list[str]) -> bool:
+    if arguments[:1] in (["-C"], ["-c"]):
+        return True
+    creates = arguments[:1] in (["init"], ["clone"])
+    return creates and arguments[-1].strip("'\"").startswith(("/", "~", ".."))
