@@ -5,6 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
 
 import click
 
@@ -94,14 +95,22 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def show(lines: Iterable[str]) -> None:
-    """Print lines. A reader that has gone away changes nothing, not even the exit code."""
+def show(lines: Iterable[str], stream: TextIO | None = None) -> bool:
+    """Print lines, and tell if anyone reads them. If not, even the exit code stays the same."""
+    stream = stream or sys.stdout
     try:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
-        sys.stdout.flush()
+        stream.writelines(f"{line}\n" for line in lines)
+        stream.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return False
+    return True
+
+
+def bullets(texts: Iterable[object]) -> Iterator[str]:
+    for text in texts:
+        yield from wrap(text, "  - ")
 
 
 def warn(text: object) -> None:
-    print(f"observer: {printable(text)}", file=sys.stderr)
+    show([f"observer: {printable(text)}"], sys.stderr)

@@ -14,6 +14,12 @@ from observer.terminal import warn
 COMMANDS = {
     "report": "report",
     "events": "events",
+    "init": "setup",
+    "run": "run",
+    "hosts": "hosts",
+    "propose": "propose",
+    "replay": "replay",
+    "undo": "setup",
     "audit-rules": "audit_rules",
 }
 

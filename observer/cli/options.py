@@ -4,15 +4,19 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 import click
 
-from observer import config, window
+from observer import config, locations, window
 from observer.cli.progress import Spinner
+from observer.config import Config
 from observer.events.reading import Filters
-from observer.look import Look, Request, ask
+from observer.look import STORE_TROUBLE, Look, Request, ask
+from observer.store import database
 from observer.store.queries import Scope
 from observer.terminal import show, warn
 from observer.window import Window
@@ -73,19 +77,29 @@ event_options = _together(
 )
 
 
-def window_of(options: Options, default: Callable[[], Window]) -> Window:
-    usual = window.EVERYTHING if options["files"] else default()
+def request_of(options: Options, default: Callable[[Config], Window] | None = None) -> Request:
+    settings = config.load()
+    if options["files"]:
+        usual = window.EVERYTHING
+    else:
+        usual = default(settings) if default else window.last("15m")
     try:
-        return window.choose(options["length"], options["since"], options["until"], usual)
+        chosen = window.choose(options["length"], options["since"], options["until"], usual)
     except ValueError as error:
         raise click.UsageError(str(error)) from error
+    return Request(settings, chosen, options.get("sources", ("claude",)), options["files"])
 
 
-def request_of(
-    options: Options, default: Callable[[], Window] = lambda: window.last("15m")
-) -> Request:
-    sources = options.get("sources", ("claude",))
-    return Request(config.load(), window_of(options, default), sources, options["files"])
+def since_init(settings: Config) -> Window:
+    """The window that `init` opened, or else a week."""
+    opened = None
+    with suppress(*STORE_TROUBLE):
+        if store := database.open_readonly(locations.state_dir()):
+            with closing(store):
+                opened = store.milestone("init")
+    if opened is None or opened > time.time():
+        return window.last("7d")
+    return window.between(max(opened, time.time() - settings.retention_days * window.DAY), None)
 
 
 def scope_of(options: Options) -> Scope:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
@@ -79,20 +78,17 @@ def _tallied(events: Iterable[Event], minutes: Counter[int]) -> Iterator[Event]:
 
 
 def _findings(look: Look, events: Iterable[Event]) -> list[Finding]:
-    from observer.policy.model import Policy
+    from observer.policy.model import Policies, Policy
     from observer.report.groups import group
     from observer.report.remedies import Case, remedy
 
-    policies: dict[str | None, Policy] = {}
+    policies, unknown = Policies(), Policy([])
     is_noise = noise_test(look.request.config)
     findings = []
     for found in group(events):
-        project = found.sample.project
-        if project not in policies:
-            # Saved evidence may come from another machine, whose settings we do not have.
-            here = Path(project) if project and "\0" not in project else None
-            policies[project] = Policy([]) if look.request.files else Policy.current(here)
-        case = Case(found.sample, found.target or "", policies[project], is_noise(found.sample))
+        # Saved evidence may come from another machine, whose settings we do not have.
+        policy = unknown if look.request.files else policies[found.sample.project]
+        case = Case(found.sample, found.target or "", policy, is_noise(found.sample))
         findings.append(Finding(found, remedy(case)))
     return sorted(findings, key=_urgency)
 

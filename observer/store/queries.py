@@ -86,3 +86,14 @@ def gaps(store: Store, source: str, span: Span) -> list[Gap]:
         (source, EVERY_SOURCE, *span),
     )
     return list(starmap(Gap, rows))
+
+
+def command_texts(
+    store: Store, span: Span, word: str, sandboxing: Sequence[str] = RAN
+) -> list[str]:
+    """The different commands that have a word in them."""
+    query = (
+        f"SELECT DISTINCT text FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ?"
+        f" AND sandboxing IN ({','.join('?' * len(sandboxing))}) AND instr(text, ?)"
+    )
+    return [text for (text,) in store.db.execute(query, (*span, *sandboxing, word))]

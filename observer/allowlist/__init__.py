@@ -1,0 +1,1 @@
+"""The loop from real work to a strict allowlist."""

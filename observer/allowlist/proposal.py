@@ -1,0 +1,204 @@
+"""Sort the hosts of a window into allow, review and never."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from collectors import shell
+from collectors.endpoints import split_endpoint
+from observer.allowlist.coverage import day_of
+from observer.allowlist.usage import Usage, Use
+from observer.errors import USAGE, Refusal
+from observer.policy import domains, hosts
+from observer.policy.files import SettingsFile
+from observer.policy.model import Entry, first_match
+from observer.policy.suffixes import spans_public_suffix
+from observer.terminal import plural
+
+Group = Literal["allow", "review", "never"]
+NEEDED_COVERAGE, NEEDED_DAYS = 0.95, 3
+WILDCARD_FROM = 3
+# Of two findings about one entry, such as for ports 80 and 443, the earlier group wins.
+PRECEDENCE = ("never", "allow", "review")
+
+
+class Item(Struct):
+    entry: str
+    group: Group
+    why: str
+    uses: list[Use]
+
+
+class Proposal(Struct):
+    """`obstacles` are why it is not ready."""
+
+    usage: Usage
+    items: list[Item]
+    obstacles: list[str]
+
+    def of(self, group: Group) -> list[Item]:
+        return [item for item in self.items if item.group == group]
+
+    @property
+    def entries(self) -> list[str]:
+        return [item.entry for item in self.of("allow")]
+
+
+def propose(usage: Usage, accepted: Sequence[str], here: str) -> Proposal:
+    items: dict[str, Item] = {}
+    for use in (usage.mentions | usage.uses).values():
+        if not (judged := _judge(use, usage)):
+            continue
+        entry = domains.entry_for(use.host, use.port)
+        item = Item(entry, *judged, [use])
+        if known := items.get(entry):
+            uses = known.uses + item.uses
+            item = min(known, item, key=lambda item: PRECEDENCE.index(item.group))
+            item.uses = uses
+        items[entry] = item
+    for item in _idle_project_entries(usage, here):
+        items.setdefault(item.entry, item)
+    obstacles = list(_obstacles(usage, [i for i in items.values() if i.group == "allow"]))
+    for name in accepted:
+        _accept(name.lower(), items.values())
+    return Proposal(usage, sorted(items.values(), key=lambda item: item.entry), obstacles)
+
+
+def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
+    """None is for a host that is allowed already and was not seen in use."""
+    host, port, everywhere = use.host, use.port, usage.policies[None]
+    if entry := first_match(everywhere.denied_hosts, host, port, denying=True):
+        return "never", f"on the deny list of {entry.file.name}"
+    if use.last_deny_listed is not None and use.last_deny_listed >= use.last_used:
+        return "never", "refused by a deny list"
+    if why := hosts.never_allow(host):
+        return "never", why
+
+    evidence = ", ".join(
+        f"{verb} {plural(count, 'time')}"
+        for verb, count in (("reached", use.reached), ("approved", use.approved))
+        if count
+    )
+    if entry := first_match(everywhere.allowed_hosts, host, port):
+        return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
+    granting = [
+        entry
+        for project in sorted(use.projects)
+        for entry in usage.policies[project].listed_hosts
+        if domains.matches(entry.value, host, port)
+    ]
+    own = next((entry for entry in granting if _is_users_own(entry.file)), None)
+    if granting and not (own or use.unlisted or use.approved):
+        return "review", f"allowed only by {granting[0].file.name}, which comes with the repository"
+    named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
+    if not evidence and not (own and named):
+        if use.recorded:
+            return "review", f"only ever refused ({plural(use.denied, 'time')})"
+        return "review", "only inferred, from a command's " + ("output" if use.denied else "text")
+    if doubt := _doubt(use):
+        return "review", f"{doubt}; {evidence or 'named in a command'}"
+    if own:
+        return (
+            "allow",
+            f"{evidence or 'named in a command'}; strict mode drops it from {own.file.name}",
+        )
+    return "allow", evidence
+
+
+def _doubt(use: Use) -> str | None:
+    if hosts.literal(use.host) or hosts.is_loopback(use.host):
+        return "an address literal or loopback"
+    if hosts.is_telemetry(use.host):
+        return "telemetry"
+    if use.port == 22 and (hosts.is_forge(use.host) or _runs_git(use.command)):
+        return None
+    return None if use.port in (None, 80, 443) else "an odd port"
+
+
+def _runs_git(command: str | None) -> bool:
+    return any(part.program == "git" for part in shell.parse(command or "").parts)
+
+
+def _is_users_own(file: SettingsFile) -> bool:
+    """A local file is the user's, unless the repository has it checked in."""
+    if file.scope != "local":
+        return False
+    with suppress(OSError):
+        return b"settings.local.json" not in Path(file.base, ".git", "index").read_bytes()
+    return True
+
+
+def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:
+    """Strict mode drops what project files allow, so each such entry has to be accounted for."""
+    seen = [*usage.uses, *usage.mentions]
+    for project in sorted({here, *usage.coverage.projects}):
+        for entry in usage.policies[project].listed_hosts:
+            if entry.file.scope not in ("local", "project") or domains.flaw(entry.value):
+                continue
+            if not any(domains.matches(entry.value, *place) for place in seen):
+                yield _idle(entry, usage)
+
+
+def _idle(entry: Entry, usage: Usage) -> Item:
+    name, port = domains.split_entry(entry.value)
+    everywhere = usage.policies[None]
+    where = f"in {entry.file.name}"
+    if name == "*" or (name.startswith("*.") and spans_public_suffix(name[2:])):
+        return Item(entry.value.lower(), "never", f"{where}; a wildcard over anyone's hosts", [])
+    host = name.replace("*", "any")
+    denied = first_match(everywhere.denied_hosts, host, port, denying=True)
+    if why := "on the deny list" if denied else hosts.never_allow(host):
+        return Item(entry.value.lower(), "never", f"{where}; {why}", [])
+    known = usage.coverage.sees_listed_hosts
+    use = "never used" if known else "its use is unknown without captured verdicts"
+    return Item(entry.value.lower(), "review", f"{where}; {use}", [])
+
+
+def _accept(name: str, items: Iterable[Item]) -> None:
+    exact = [item for item in items if item.entry == name.removesuffix(":443")]
+    named = exact or [item for item in items if split_endpoint(item.entry)[0] == name]
+    if not named:
+        raise Refusal(f"--accept {name}: the proposal has no such host", USAGE)
+    for item in named:
+        if item.group == "never":
+            raise Refusal(f"--accept {name}: it is never proposed ({item.why})", USAGE)
+        if item.group == "review":
+            item.group, item.why = "allow", f"accepted ({item.why})"
+
+
+def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
+    share, days = usage.coverage.share or 0, usage.coverage.days
+    yield from usage.shortcomings
+    if share < NEEDED_COVERAGE:
+        yield f"coverage is {percent(share)}, and {percent(NEEDED_COVERAGE)} is needed"
+    if len(days) < NEEDED_DAYS:
+        yield f"it has {plural(len(days), 'day')} of use, and {NEEDED_DAYS} are needed"
+    if not allowed:
+        yield "no host was seen in use"
+    elif len(days) > 1:
+        firsts = {i.entry: min(u.first_used or u.first or 0 for u in _in_use(i)) for i in allowed}
+        if new := [entry for entry, first in firsts.items() if day_of(first) >= max(days)]:
+            yield f"the last day of use still brought new hosts: {', '.join(sorted(new)[:5])}"
+
+
+def _in_use(item: Item) -> list[Use]:
+    return [use for use in item.uses if use.first_used] or item.uses
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that nothing short of all reads as 100%."""
+    return f"{int(share * 100 + 1e-9)}%"
+
+
+def wildcards(entries: Iterable[str]) -> list[str]:
+    """Only ever a suggestion."""
+    names = {split_endpoint(entry)[0] for entry in entries}
+    parents = Counter(n.partition(".")[2] for n in names if not hosts.literal(n) and "*" not in n)
+    crowded = (
+        parent for parent, count in parents.items() if count >= WILDCARD_FROM and "." in parent
+    )
+    return sorted(f"*.{parent}" for parent in crowded if not spans_public_suffix(parent))

@@ -1,0 +1,159 @@
+"""`observer hosts`."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from observer import errors
+from observer.allowlist.proposal import percent
+from observer.allowlist.usage import Usage, Use, measure
+from observer.cli.options import (
+    answer,
+    history_options,
+    json_option,
+    request_of,
+    scope_of,
+    show_json,
+    since_init,
+    warn_of,
+)
+from observer.policy.domains import is_host
+from observer.terminal import WIDTH, clip, paint, plural, printable, show, table
+from observer.window import iso, local
+
+Row = dict[str, Any]
+COLUMNS = (
+    "host",
+    "ports",
+    "reached",
+    "approved",
+    "denied",
+    "first",
+    "last",
+    "sessions",
+    "projects",
+    "command",
+)
+
+
+@click.command()
+@history_options
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
+@click.option("--plain", is_flag=True, help="Print the reached hosts, one a line.")
+def hosts(**options: Any) -> int:
+    """List the hosts that sandboxed commands reached or were refused.
+
+    The window is the time since `init`, or else 7d. Exits 2 when no command's hosts could be seen.
+
+    \b
+    Example:
+      observer hosts --window 30d --csv
+    """
+    if options["as_json"] + options["as_csv"] + options["plain"] > 1:
+        raise click.UsageError("give only one of --json, --csv and --plain")
+    usage = answer(request_of(options, since_init), lambda look: measure(look, scope_of(options)))
+    rows = _rows(usage)
+    if options["as_json"]:
+        show_json(summary(usage) | {"hosts": [_with_iso_times(row) for row in rows]})
+    elif options["as_csv"]:
+        show(_csv(rows))
+    elif options["plain"]:
+        show(row["host"] for row in rows if row["reached"] and is_host(row["host"]))
+    else:
+        show(_table(rows, usage))
+    warn_of([usage.unobservable] if usage.unobservable else usage.shortcomings)
+    return errors.UNOBSERVABLE if usage.unobservable else errors.OK
+
+
+def summary(usage: Usage) -> Row:
+    """The keys that hosts, propose and replay share."""
+    return {
+        "status": "unobservable" if usage.unobservable else "ok",
+        "reason": usage.unobservable or "; ".join(usage.shortcomings) or None,
+        "window": usage.window.label,
+        "coverage": usage.coverage.share,
+        "sees_listed_hosts": usage.coverage.sees_listed_hosts,
+    }
+
+
+def coverage_line(usage: Usage) -> str:
+    coverage = usage.coverage
+    if coverage.share is None:
+        return "Coverage: unknown"
+    return f"Coverage: {percent(coverage.share)} of {plural(coverage.total, 'sandboxed command')}"
+
+
+def evidence(uses: list[Use]) -> Row:
+    return {
+        "ports": sorted({use.port for use in uses if use.port is not None}),
+        "reached": sum(use.reached for use in uses),
+        "approved": sum(use.approved for use in uses),
+        "denied": sum(use.denied for use in uses),
+        "first": min((use.first for use in uses if use.first), default=None),
+        "last": max((use.last for use in uses if use.last), default=None),
+        "sessions": sorted(set().union(*(use.sessions for use in uses))),
+        "projects": sorted(set().union(*(use.projects for use in uses))),
+        "command": next((use.command for use in uses if use.command), None),
+        "evidence": "recorded" if any(use.recorded for use in uses) else "inferred",
+    }
+
+
+def _with_iso_times(row: Row) -> Row:
+    return row | {"first": iso(row["first"]), "last": iso(row["last"])}
+
+
+def _rows(usage: Usage) -> list[Row]:
+    by_host = defaultdict(list)
+    for use in usage.uses.values():
+        by_host[use.host].append(use)
+    rows = [{"host": host} | evidence(uses) for host, uses in by_host.items()]
+    return sorted(rows, key=lambda row: (-row["reached"], -row["denied"], row["host"]))
+
+
+def _csv(rows: list[Row]) -> Iterator[str]:
+    for cells in (
+        COLUMNS,
+        *([_cell(_with_iso_times(row)[name]) for name in COLUMNS] for row in rows),
+    ):
+        line = io.StringIO()
+        # Quotes keep a cell whole in a spreadsheet that splits on semicolons.
+        csv.writer(
+            line, quoting=csv.QUOTE_MINIMAL if cells is COLUMNS else csv.QUOTE_NONNUMERIC
+        ).writerow(cells)
+        yield line.getvalue().rstrip("\r\n")
+
+
+def _cell(value: Any) -> int | str:
+    if isinstance(value, int):
+        return value
+    text = printable(" ".join(map(str, value)) if isinstance(value, list) else value or "")
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _table(rows: list[Row], usage: Usage) -> Iterator[str]:
+    header = ("HOST", "PORTS", "REACHED", "DENIED")
+    cells = [(r["host"], ",".join(map(str, r["ports"])), r["reached"], r["denied"]) for r in rows]
+    if rows:
+        title, *lines = table(header, cells)
+        yield title
+        for line, row in zip(lines, rows, strict=True):
+            yield line
+            when = " to ".join(
+                dict.fromkeys(local(row[end], "%m-%d %H:%M") for end in ("first", "last"))
+            )
+            counts = ", ".join(
+                plural(len(row[f"{noun}s"]), noun) for noun in ("session", "project")
+            )
+            sample = f": {row['command']}" if row["command"] else ""
+            yield paint(clip(f"  {when}, {counts}{sample}", WIDTH), dim=True)
+        yield ""
+    elif not usage.unobservable:
+        yield f"No hosts were seen {usage.window.phrase}."
+    yield coverage_line(usage)
+    if usage.coverage.share and not usage.coverage.sees_listed_hosts:
+        yield "Where verdicts were not captured, hosts that a rule allowed are not counted."

@@ -1,0 +1,127 @@
+"""`observer propose`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from observer import errors
+from observer.allowlist.advice import Advice, advise
+from observer.allowlist.proposal import Item, wildcards
+from observer.cli.hosts import coverage_line, evidence, summary
+from observer.cli.options import (
+    answer,
+    history_options,
+    json_option,
+    request_of,
+    scope_of,
+    show_json,
+    since_init,
+    yes_option,
+)
+from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
+from observer.window import iso
+
+TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."
+TITLES = {
+    "allow": "Allow",
+    "review": "Review (left out unless you --accept them)",
+    "never": "Never",
+}
+
+
+@click.command()
+@history_options
+@click.option("--accept", multiple=True, metavar="HOST", help="Allow a review host. Repeatable.")
+@click.option("--apply", is_flag=True, help="Write stage 2 into user settings.")
+@click.option("--force", is_flag=True, help="Apply it although it is not ready.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write stage 2 into a file for --settings or managed settings.",
+)
+@yes_option
+@json_option
+def propose(**options: Any) -> int:
+    """Propose stage 2: a strict allowlist of the hosts that your work used.
+
+    The window is the time since `init`, or else 7d. Exits 2 when no command's hosts could be seen.
+
+    \b
+    Example:
+      observer propose --accept cdn.example --apply
+    """
+    if options["apply"] and options["output"]:
+        raise click.UsageError("give --apply or --output, not both")
+    advice = answer(
+        request_of(options, since_init),
+        lambda look: advise(look, scope_of(options), options["accept"]),
+    )
+    if options["as_json"]:
+        show_json(as_json(advice))
+    else:
+        show(as_text(advice, hint=not (options["apply"] or options["output"])))
+    if advice.proposal.usage.unobservable:
+        return errors.UNOBSERVABLE
+    if options["apply"] or options["output"]:
+        from observer.cli.apply import write
+
+        write(advice, options)
+    return errors.OK
+
+
+def as_json(advice: Advice) -> dict[str, Any]:
+    proposal = advice.proposal
+    groups = {
+        name: [_item(item) for item in proposal.of(name)] for name in ("allow", "review", "never")
+    }
+    return (
+        summary(proposal.usage)
+        | groups
+        | {
+            "ready": not proposal.obstacles,
+            "obstacles": proposal.obstacles,
+            "wildcards": wildcards(proposal.entries),
+            "unused_exclusions": advice.idle_exclusions,
+            "suggestions": advice.suggestions,
+            "settings": advice.settings,
+        }
+    )
+
+
+def _item(item: Item) -> dict[str, Any]:
+    found = evidence(item.uses)
+    times = {"first": iso(found["first"]), "last": iso(found["last"])}
+    return {"entry": item.entry, "why": item.why} | found | times
+
+
+def as_text(advice: Advice, hint: bool) -> Iterator[str]:
+    proposal, usage = advice.proposal, advice.proposal.usage
+    if usage.unobservable:
+        yield paint("UNOBSERVABLE: no allowlist can be proposed", "yellow", bold=True)
+        yield from wrap(usage.unobservable, "Cause: ", "  ")
+    else:
+        verdict, colour = ("NOT READY", "yellow") if proposal.obstacles else ("READY", "green")
+        yield paint(f"{verdict}: stage 2 from the work {usage.window.phrase}", colour, bold=True)
+        yield from bullets(proposal.obstacles)
+    yield coverage_line(usage)
+    for group in ("allow", "review", "never"):
+        if items := proposal.of(group):
+            yield from heading(TITLES[group])
+            yield from (line for item in items for line in _item_lines(item))
+    if usage.unobservable:
+        return
+    if suggestions := advice.suggestions:
+        yield from heading("Suggestions")
+        yield from bullets(suggestions)
+    yield from ("", TRUST)
+    if hint:
+        force = " --force" if proposal.obstacles else ""
+        yield f"`observer propose --apply{force}` shows the change and asks before it writes."
+
+
+def _item_lines(item: Item) -> Iterator[str]:
+    yield from wrap(f"{item.entry}: {item.why}", "  ", "    ")
+    if command := evidence(item.uses)["command"]:
+        yield paint(clip(f"    $ {command}", WIDTH), dim=True)

@@ -1,0 +1,111 @@
+"""`observer replay`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from observer import errors
+from observer.allowlist.replay import Effect, Replay
+from observer.allowlist.replay import replay as compare
+from observer.cli.hosts import coverage_line, summary
+from observer.cli.options import (
+    answer,
+    history_options,
+    json_option,
+    request_of,
+    scope_of,
+    show_json,
+    since_init,
+)
+from observer.policy import editing, files
+from observer.policy.keys import SCOPES
+from observer.terminal import WIDTH, bullets, clip, heading, paint, plural, show, wrap
+
+TITLES: dict[Effect, str] = {
+    "blocked": "Would have been blocked",
+    "let_through": "Would newly have been let through",
+    "sandboxed": "Would have run in the sandbox, where they may fail",
+}
+SHOWN = 40
+
+
+@click.command()
+@click.argument("settings", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--scope", type=click.Choice(SCOPES), help="Its place. The default goes by its path.")
+@history_options
+@json_option
+def replay(settings: Path, scope: Any, **options: Any) -> int:
+    """Show what other settings would have done to past work.
+
+    SETTINGS takes the place of your user settings, unless its path is that of a project or managed
+    file. Exits 1 if anything would break, and 2 if that cannot be told.
+
+    \b
+    Example:
+      observer replay stage2.json --window 30d
+    """
+    file = files.load(settings.absolute(), scope or files.scope_of(settings))
+    try:
+        editing.require_valid(file)
+    except errors.Refusal as refusal:
+        raise errors.Refusal(str(refusal), errors.USAGE) from None
+    result = answer(
+        request_of(options, since_init), lambda look: compare(look, scope_of(options), file)
+    )
+    if options["as_json"]:
+        show_json(_as_json(result))
+    else:
+        show(_as_text(result))
+    return (
+        errors.VIOLATIONS
+        if result.of("blocked")
+        else errors.UNOBSERVABLE
+        if result.doubt
+        else errors.OK
+    )
+
+
+def _as_json(result: Replay) -> dict[str, Any]:
+    status = "breaks" if result.of("blocked") else "unobservable" if result.doubt else "ok"
+    effects = {
+        effect: [
+            {"target": found.target, "command": found.command, "why": found.why, "count": count}
+            for found, count in result.of(effect)
+        ]
+        for effect in TITLES
+    }
+    entries = {"unused": result.unused, "use_unknown": result.unknown, "removed": result.removed}
+    return summary(result.usage) | {"status": status, "reason": result.doubt} | effects | entries
+
+
+def _as_text(result: Replay) -> Iterator[str]:
+    when = result.usage.window.phrase
+    if blocked := result.of("blocked"):
+        count = plural(len({found.command for found, _ in blocked}), "command")
+        yield paint(f"BREAKS: {count} {when} would have been blocked", "red", bold=True)
+    elif result.doubt:
+        yield paint("UNOBSERVABLE: cannot say whether anything would break", "yellow", bold=True)
+    else:
+        yield paint(f"OK: nothing seen {when} would have been blocked", "green", bold=True)
+    if result.doubt:
+        yield from wrap(result.doubt, "Incomplete: " if blocked else "Cause: ", "  ")
+    yield coverage_line(result.usage)
+    for effect, title in TITLES.items():
+        if differences := result.of(effect):
+            yield from heading(title)
+        for found, times in differences[:SHOWN]:
+            yield from wrap(
+                f"{f'{found.target}: ' if found.target else ''}{found.why}", f"{times:>6} "
+            )
+            yield clip(f"       $ {found.command or '(command unknown)'}", WIDTH)
+        if len(differences) > SHOWN:
+            yield f"  and {len(differences) - SHOWN:,} more: see --json"
+    for title, entries in (
+        ("Entries that were never used", result.unused),
+        ("Entries whose use is unknown without captured verdicts", result.unknown),
+    ):
+        if entries:
+            yield from heading(title)
+            yield from bullets(entries)
