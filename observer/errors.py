@@ -1,5 +1,7 @@
 """The exit codes, and the error that is the user's to fix."""
 
+import sqlite3
+
 OK, VIOLATIONS, UNOBSERVABLE, SKIPPED, USAGE = 0, 1, 2, 3, 4
 FAILED = 1
 INTERRUPTED = 130
@@ -19,4 +21,6 @@ INTERNAL = "internal error"
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, sqlite3.Error | OSError | Refusal):
+        return str(error)
     return f"{INTERNAL}: {type(error).__name__}: {error}"

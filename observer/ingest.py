@@ -8,12 +8,13 @@ from observer.errors import INTERNAL
 from observer.events.processes import identify
 from observer.store.store import Store
 
+Blindness = dict[str, Unobservable | None]
 Progress = Callable[[str, Batch], None]
 
 
 def ingest(
     store: Store, window: Span, sources: Sequence[Source], progress: Progress | None = None
-) -> dict[str, Unobservable | None]:
+) -> Blindness:
     """Returns, for each source, why it could not be read."""
     return {
         source.name: absorb(store, source.name, source.read(window, store), progress)
@@ -49,9 +50,5 @@ def _guarded(items: Iterable[Batch | Unobservable]) -> Iterator[Batch | Unobserv
     except sqlite3.Error:
         raise
     except Exception as error:
-        yield crashed(error)
-
-
-def crashed(error: Exception) -> Unobservable:
-    reason = f"{INTERNAL}: {type(error).__name__}: {error}"
-    return Unobservable(reason, "this is a fault in observer: please report it")
+        reason = f"{INTERNAL}: {type(error).__name__}: {error}"
+        yield Unobservable(reason, "report this fault in observer to its makers")

@@ -12,9 +12,9 @@ from observer import locations, sources, spool
 from observer.config import Config
 from observer.confinement import confinement
 from observer.errors import INTERNAL, Refusal
-from observer.ingest import Progress, absorb, ingest
+from observer.ingest import Blindness, Progress, absorb, ingest
 from observer.sources import SourceStatus
-from observer.store import database, postures, queries
+from observer.store import database, locks, postures, queries
 from observer.store.pruning import prune
 from observer.store.store import Store
 from observer.window import Window
@@ -29,10 +29,14 @@ class Request(Struct, frozen=True):
     sources: Sequence[str] = ()
     files: Sequence[str] = ()
     progress: Progress | None = None
+    rely_on_daemon: bool = False
 
 
 class Look(Struct):
-    """`fault` is a reason that no answer from it can be trusted, whatever it holds."""
+    """`fault` is a reason that no answer from it can be trusted, whatever it holds.
+
+    `durable` is whether the store is the user's own, and not a throwaway one.
+    """
 
     store: Store
     request: Request
@@ -40,6 +44,7 @@ class Look(Struct):
     fault: str | None = None
     confined: bool = False
     note: str | None = None
+    durable: bool = False
 
     @property
     def source_names(self) -> list[str]:
@@ -86,26 +91,37 @@ def _look(request: Request) -> Look:
         return _saved(request)
     chosen, absent = sources.select(request.config, request.sources)
     sign = confinement()
-    look = _confined(request, chosen, sign) if sign else _live(request, chosen)
-    look.statuses += absent
+    look = _vouched(request, sign) if sign or request.rely_on_daemon else ""
+    if isinstance(look, str):
+        look = (
+            _confined(request, chosen, f"({sign}), and {look}") if sign else _live(request, chosen)
+        )
+    look.statuses += [status for status in absent if status.name not in look.source_names]
     return look
 
 
-def catch_up(store: Store, request: Request, chosen: Sequence[Source]) -> list[SourceStatus]:
+def catch_up(store: Store, request: Request, chosen: Sequence[Source]) -> Blindness:
     """Ingest into the user's own store, and tidy up after it."""
-    with database.lock(locations.state_dir() / database.INGEST_LOCK, database.BUSY_SECONDS):
+    directory = locations.state_dir()
+    # A daemon may be backfilling for minutes, and a query can do without saving.
+    patience = 1 if locks.is_locked(directory / locks.DAEMON_LOCK) else database.BUSY_SECONDS
+    with locks.ingest_lock(directory, patience):
         reads_claude = any(source.name == "claude" for source in chosen)
         ended = spool.finished() if reads_claude else []
-        statuses = _ingest(store, request, chosen)
+        blind = _ingest(store, request, chosen)
         spool.discard(store, ended)
         prune(store, request.config)
-    return statuses
+    return blind
 
 
-def _ingest(store: Store, request: Request, chosen: Sequence[Source]) -> list[SourceStatus]:
+def _ingest(store: Store, request: Request, chosen: Sequence[Source]) -> Blindness:
     blind = ingest(store, request.window.elapsed, chosen, request.progress)
     if "claude" in blind:
         postures.record(store)
+    return blind
+
+
+def _statuses(blind: Blindness) -> list[SourceStatus]:
     return [sources.status_of(name, reason, list(blind)) for name, reason in blind.items()]
 
 
@@ -113,7 +129,7 @@ def _live(request: Request, chosen: list[Source]) -> Look:
     store = None
     try:
         store = database.open_writable(locations.state_dir())
-        return Look(store, request, catch_up(store, request, chosen))
+        return Look(store, request, _statuses(catch_up(store, request, chosen)), durable=True)
     except STORE_TROUBLE as error:
         if store:
             store.close()
@@ -131,18 +147,21 @@ def _without_writing(request: Request, chosen: list[Source]) -> Look:
         store = database.open_overlay(locations.state_dir(), request.window.span)
     except STORE_TROUBLE as error:
         store, fault = database.open_throwaway(), f"the store cannot be read: {error}"
-    return Look(store, request, _ingest(store, request, chosen), fault)
+    return Look(store, request, _statuses(_ingest(store, request, chosen)), fault)
 
 
-def _confined(request: Request, chosen: list[Source], sign: str) -> Look:
+def _vouched(request: Request, sign: str | None) -> Look | str:
     from observer.daemon import heartbeat
 
-    vouched = heartbeat.vouch(request.window, request.sources)
-    if isinstance(vouched, heartbeat.Vouched):
-        return Look(vouched.store, request, vouched.statuses, confined=True, note=vouched.note)
+    word = heartbeat.vouch(request.window, request.sources, confined=bool(sign))
+    if isinstance(word, str):
+        return word
+    return Look(word.store, request, word.statuses, None, bool(sign), word.note, durable=True)
+
+
+def _confined(request: Request, chosen: list[Source], why: str) -> Look:
     look = _without_writing(request, chosen)
-    look.confined = True
-    look.fault = f"observer is itself inside a sandbox ({sign}), and {vouched}"
+    look.confined, look.fault = True, f"observer is itself inside a sandbox {why}"
     return look
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from collectors.claude.source import find
 from observer import locations
-from observer.store.database import is_locked
+from observer.store.locks import is_locked
 from observer.store.store import Store
 
 

@@ -80,8 +80,13 @@ def table(
         yield paint(line, bold=True) if row is cells[0] else line
 
 
+def coloured() -> bool:
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return wanted and sys.stdout.isatty()
+
+
 def paint(text: str, colour: str | None = None, bold: bool = False, dim: bool = False) -> str:
-    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty():
+    if not coloured():
         return text
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
 

@@ -93,7 +93,7 @@ class Journal:
         if active is None:
             return False
         heard = access.edge(("_TRANSPORT=audit",), newest=True)
-        return heard is None or heard.time < min(active, window.start) - 60
+        return heard is None or heard.time < active - 60
 
     def _read(self, access: "Access", span: Span, covers: bool) -> Iterator[Batch]:
         from collectors.audit import entries

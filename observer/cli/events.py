@@ -1,9 +1,12 @@
 """`observer events`."""
 
 import json
+import time
+from collections.abc import Callable
 from typing import Any
 
 import click
+from msgspec import structs
 
 from observer import errors
 from observer.cli.options import (
@@ -16,6 +19,8 @@ from observer.cli.options import (
 )
 from observer.events import reading
 from observer.events.event import Event
+from observer.events.reading import Filters
+from observer.look import Request
 from observer.terminal import clip, printable, show
 from observer.window import local
 
@@ -28,6 +33,7 @@ from observer.window import local
     default="denied",
     help="Which events to list. The default is denied.",
 )
+@click.option("--follow", "-f", is_flag=True, help="Go on listing new events as they come.")
 def events(**options: Any) -> int:
     """List events, one a line, oldest first.
 
@@ -40,13 +46,32 @@ def events(**options: Any) -> int:
     request, filters = request_of(options), filters_of(options)
     if not is_supported(request):
         raise errors.Refusal("there is no sandbox to observe on this system", errors.SKIPPED)
+    render = _as_json if options["as_json"] else _as_text
+    if options["follow"]:
+        return _follow(request, filters, render)
     found, blind, shortcomings = answer(
         request, lambda look: (list(reading.events(look, filters)), look.blind, look.shortcomings)
     )
     found.sort(key=lambda event: event.time or 0)
-    show(map(_as_json if options["as_json"] else _as_text, found))
+    show(map(render, found))
     warn_of(shortcomings)
     return errors.UNOBSERVABLE if blind or (shortcomings and not found) else errors.OK
+
+
+def _follow(request: Request, filters: Filters, render: Callable[[Event], str]) -> int:
+    from observer.events.following import INTERVAL, Follower
+
+    if request.files or request.window.until:
+        raise click.UsageError("--follow goes with neither --from nor --until")
+    follower, warned = Follower(filters), set[str]()
+    request = structs.replace(request, rely_on_daemon=True)
+    while True:
+        found, shortcomings = answer(request, lambda look: (follower.poll(look), look.shortcomings))
+        warn_of([shortcoming for shortcoming in shortcomings if shortcoming not in warned])
+        warned = set(shortcomings)
+        if not show(map(render, found)):
+            return errors.OK
+        time.sleep(INTERVAL)
 
 
 def _as_json(event: Event) -> str:

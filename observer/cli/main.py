@@ -20,6 +20,9 @@ COMMANDS = {
     "propose": "propose",
     "replay": "replay",
     "undo": "setup",
+    "daemon": "daemon",
+    "service": "service",
+    "status": "status",
     "audit-rules": "audit_rules",
 }
 

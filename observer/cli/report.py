@@ -45,8 +45,9 @@ def _report(request: Request, filters: Filters) -> Report:
     try:
         return answer(request, lambda look: build(look, filters))
     except Exception as error:
-        reason = str(error) if isinstance(error, errors.Refusal) else errors.describe(error)
-        return Report(request.window, filters, Status("unobservable", reason=reason))
+        return Report(
+            request.window, filters, Status("unobservable", reason=errors.describe(error))
+        )
 
 
 def render(result: Report, for_programs: bool) -> None:

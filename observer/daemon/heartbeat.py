@@ -13,7 +13,7 @@ from collectors.records import Unobservable
 from observer import locations, sources
 from observer.errors import Refusal
 from observer.sources import SourceStatus
-from observer.store import database
+from observer.store import database, locks
 from observer.store.store import Store
 from observer.window import Window
 
@@ -60,11 +60,11 @@ def read(store: Store) -> Heartbeat | None:
 
 def is_fresh(beat: Heartbeat | None) -> bool:
     """The lock tells at once that a daemon was killed, and the time that one has stalled."""
-    held = database.is_locked(locations.state_dir() / database.DAEMON_LOCK)
+    held = locks.is_locked(locations.state_dir() / locks.DAEMON_LOCK)
     return beat is not None and held and abs(time.time() - beat.time) < FRESH
 
 
-def vouch(window: Window, names: Sequence[str]) -> Vouched | str:
+def vouch(window: Window, names: Sequence[str], confined: bool) -> Vouched | str:
     """The store, if a daemon vouches for the window; else why none does."""
     directory = locations.state_dir()
     try:
@@ -75,7 +75,10 @@ def vouch(window: Window, names: Sequence[str]) -> Vouched | str:
     if store is None or beat is None:
         return "no daemon is running (see `observer service install`)"
     health = [source for source in beat.sources if not names or source.name in names]
-    if doubt := _doubt(beat, health, window, names, directory):
+    doubt = _doubt(beat, health, window, names)
+    if not doubt and confined and _writable(directory):
+        doubt = f"the sandbox can write {directory}, so the store proves nothing"
+    if doubt:
         store.close()
         return doubt
     statuses = [_status(source, [other.name for other in health]) for source in health]
@@ -88,14 +91,10 @@ def vouch(window: Window, names: Sequence[str]) -> Vouched | str:
 
 
 def _doubt(
-    beat: Heartbeat, health: list[Health], window: Window, names: Sequence[str], directory: Path
+    beat: Heartbeat, health: list[Health], window: Window, names: Sequence[str]
 ) -> str | None:
     if not is_fresh(beat):
         return f"the daemon's heartbeat is stale ({abs(time.time() - beat.time):.0f} s old)"
-    if _writable(directory):
-        return (
-            f"the sandbox can write {directory}, so the store proves nothing (see `observer init`)"
-        )
     if beat.claude_dir != str(locations.claude_dir()):
         return f"the daemon watches {beat.claude_dir}, not {locations.claude_dir()}"
     if missing := set(names) - {source.name for source in health}:

@@ -1,22 +1,20 @@
-"""Open the store, guard it with locks, and set it aside when it is corrupt."""
+"""Open the store, and set it aside when it is corrupt."""
 
-import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from collectors.records import Batch, Gap, Span
 from observer import locations
 from observer.errors import Refusal
+from observer.store.locks import ingest_lock
 from observer.store.schema import MIGRATIONS, VERSION
 from observer.store.store import EVERY_SOURCE, Store
 from observer.window import DAY
 
 FILE = "store.db"
-INGEST_LOCK, DAEMON_LOCK = "ingest.lock", "daemon.lock"
 BUSY_SECONDS = 10
 
 
@@ -114,7 +112,7 @@ def is_corrupt(error: BaseException) -> bool:
 
 def set_aside(directory: Path) -> None:
     """Keep a corrupt store under another name, and start one that knows what it lacks."""
-    with lock(directory / INGEST_LOCK, BUSY_SECONDS):
+    with ingest_lock(directory, BUSY_SECONDS):
         # Another process may have replaced it while we waited.
         with suppress(sqlite3.DatabaseError), closing(_connect(str(directory / FILE))) as store:
             if store.db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
@@ -127,38 +125,3 @@ def set_aside(directory: Path) -> None:
         with closing(open_writable(directory)) as store:
             reason = f"the store was corrupt, and was set aside as {kept.name}"
             store.commit(EVERY_SOURCE, Batch(gaps=[Gap(EVERY_SOURCE, kept.name, 0, now, reason)]))
-
-
-@contextmanager
-def lock(path: Path, patience: float) -> Iterator[None]:
-    """Hold an exclusive lock, or raise TimeoutError."""
-    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-    deadline = time.monotonic() + patience
-    try:
-        while not _try_lock(descriptor, fcntl.LOCK_EX):
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"another observer holds {path}")
-            time.sleep(0.005)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def is_locked(path: Path) -> bool:
-    """Works from a read-only mount and from another pid namespace."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        return not _try_lock(descriptor, fcntl.LOCK_SH)
-    finally:
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -106,3 +106,14 @@ def test_no_access_and_a_quiet_window_is_unobservable_with_the_remedy(logs):
     assert "systemd-journal" in journald["remedy"] and "sources = " in journald["remedy"]
     grant(logs, "journal")
     assert as_account(logs, "report")[0] == 0
+
+
+def test_the_daemons_canary_arrives_by_both_routes_and_is_not_counted(logs, tmp_path):
+    grant(logs, "audit", "journal")
+    lab = Lab(tmp_path / "lab", ACCOUNT)
+    lab.put(".config/observer/config.toml", config(logs))
+    after = "sleep 2; observer status --json > ~/status.json; observer report --all --json > ~/report.json"
+    lab.run(["ls"], sandbox(), before="setsid observer daemon > ~/daemon.log 2>&1 &", after=after)
+    canaries = {source["name"]: source["canary"] for source in lab.output("status.json")["sources"]}
+    assert (canaries["journald"], canaries["auditd"]) == ("delivered", "delivered")
+    assert lab.output("report.json")["count"] == 0

@@ -22,7 +22,8 @@ WORK = [
 @pytest.mark.parametrize("tty", [False, True], ids=["headless", "terminal"])
 def test_the_whole_loop(lab, tty):
     lab.put("project/build.sh", "".join(f"curl -sS https://{name}/\n" for name in SCRIPTED))
-    original = '{\n    "model": "sonnet"\n}\n'
+    # On a terminal the client would add this key itself.
+    original = '{\n    "skipDangerousModePermissionPrompt": true\n}\n'
     options = {"tty": tty, "wrap": "observer run --"}
     lab.run(
         WORK,

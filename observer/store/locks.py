@@ -1,0 +1,70 @@
+"""The file locks in the state directory."""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+INGEST_LOCK, DAEMON_LOCK = "ingest.lock", "daemon.lock"
+
+
+@contextmanager
+def lock(path: Path, patience: float) -> Iterator[None]:
+    """Hold an exclusive lock, or raise TimeoutError."""
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    deadline = time.monotonic() + patience
+    try:
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"another observer holds {path}")
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class _SharedLock:
+    """A process holds it while any of its threads needs it, so none waits on another."""
+
+    def __init__(self) -> None:
+        self._guard, self._users, self._held = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self, directory: Path, patience: float) -> Iterator[None]:
+        with self._guard:
+            if not self._users:
+                self._held.enter_context(lock(directory / INGEST_LOCK, patience))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._users -= 1
+                if not self._users:
+                    self._held.close()
+
+
+ingest_lock = _SharedLock()
+
+
+def is_locked(path: Path) -> bool:
+    """Works from a read-only mount and from another pid namespace."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
