@@ -1,0 +1,1 @@
+"""Run the daemon as a user service. The two definitions here link to those at the top level."""
