@@ -64,6 +64,7 @@ class Command(Struct, frozen=True, gc=False):
     project: str | None
     mode: str | None
     entrypoint: str | None
+    version: str | None
 
 
 class Capture(Struct, frozen=True, gc=False):

@@ -64,6 +64,17 @@ def wrap(text: object, first: str = "", rest: str | None = None) -> Iterator[str
     yield line.rstrip()
 
 
+def json_lines(setting: str, indent: str) -> Iterator[str]:
+    """Break JSON only between tokens, so that it can still be pasted."""
+    line = ""
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', setting):
+        if line and len(indent + line + token) > WIDTH:
+            yield indent + line
+            line = ""
+        line += token
+    yield indent + line
+
+
 def table(
     header: Sequence[str], rows: Iterable[Sequence[object]], flexible: int = 0
 ) -> Iterator[str]:

@@ -46,6 +46,7 @@ class Row(Struct, rename="camel", gc=False):
     session_id: str | None = None
     cwd: str | None = None
     entrypoint: str | None = None
+    version: str | None = None
     permission_mode: str | None = None
     is_meta: bool | None = None
     message: Message | None = None

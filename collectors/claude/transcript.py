@@ -177,7 +177,7 @@ class TranscriptParser:
         original = now >= (state.born or 0) - 0.01
         return Command(
             call, now, None, CALLED + original, "pending", why, text,
-            row.session_id, state.project, state.mode, row.entrypoint,
+            row.session_id, state.project, state.mode, row.entrypoint, row.version,
         )  # fmt: skip
 
     def _started(self, command: Command) -> None:

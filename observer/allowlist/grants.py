@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from collectors import shell
+from collectors.records import Span
 from collectors.redact import redact_command
 from observer.allowlist.usage import Usage
 from observer.look import Look
@@ -17,19 +18,24 @@ def idle_hosts(entries: Sequence[Entry], usage: Usage) -> list[Entry]:
     return [e for e in entries if not any(domains.matches(e.value, *place) for place in usage.uses)]
 
 
-def matching_commands(look: Look, entry: Entry, sandboxing: Sequence[str]) -> Iterator[str]:
+def matching_commands(
+    look: Look, entry: Entry, span: Span, sandboxing: Sequence[str]
+) -> Iterator[str]:
     """Past commands with a part that an exclusion matches."""
     # Stored commands are redacted, so the pattern has to be as well.
     pattern = redact_command(entry.value)
     word = first_word(pattern)
-    for text in queries.command_texts(look.store, look.request.window.span, word, sandboxing):
+    for text in queries.command_texts(look.store, span, word, sandboxing):
         if any(commands.excludes(pattern, part) for part in shell.parse(text).parts):
             yield text
 
 
 def idle_exclusions(entries: Sequence[Entry], look: Look) -> list[Entry]:
     """Those that no command left the sandbox by. None is called so on incomplete evidence."""
-    counts = queries.command_counts(look.store, look.request.window.span) if entries else {}
+    span = look.request.window.span
+    counts = queries.command_counts(look.store, span) if entries else {}
     if look.shortcomings or not counts.get("sandboxed"):
         return []
-    return [e for e in entries if not any(matching_commands(look, e, ("unsandboxed", "unknown")))]
+    return [
+        e for e in entries if not any(matching_commands(look, e, span, ("unsandboxed", "unknown")))
+    ]

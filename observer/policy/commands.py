@@ -72,12 +72,12 @@ def place(policy: Policy, command: str) -> Placement:
     if None in matched:
         unmatched = script.parts[matched.index(None)]
         return Placement(False, f"its part `{unmatched.text}` matches no exclusion", found)
-    if why := _confining(script):
+    if why := confining(script):
         return Placement(False, f"it matches an exclusion, but {why}", found)
     return Placement(True, "it is excluded", found)
 
 
-def _confining(script: shell.Script) -> str | None:
+def confining(script: shell.Script) -> str | None:
     if not script.understood:
         return "its syntax is not clear"
     for construct, why in CONFINING.items():

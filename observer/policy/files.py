@@ -28,7 +28,10 @@ class Fault(Struct, frozen=True):
 
 
 class SettingsFile(Struct, eq=False):
-    """`unreadable` is the operating system's reason. `base` is what relative paths start from."""
+    """`unreadable` is the operating system's reason. `base` is what relative paths start from.
+
+    A `forgiven` file is read as it would be once its faults are mended.
+    """
 
     scope: Scope
     path: Path
@@ -37,6 +40,7 @@ class SettingsFile(Struct, eq=False):
     data: dict[str, Any] = {}
     faults: list[Fault] = []
     unreadable: str | None = None
+    forgiven: bool = False
 
     @property
     def name(self) -> str:
@@ -49,7 +53,8 @@ class SettingsFile(Struct, eq=False):
     @property
     def dropped(self) -> bool:
         """A managed file loses only the faulty keys, so that its policy still holds."""
-        return any(not fault.path or self.scope != "managed" for fault in self.faults)
+        by_key = self.scope == "managed" or self.forgiven
+        return any(not fault.path or not by_key for fault in self.faults)
 
     def written(self, key: str) -> Any:
         """What the file says, or MISSING."""

@@ -16,7 +16,8 @@ HIDDEN_BY_DEFAULT = (
     *("~/.terraform.d/credentials.tfrc.json", "~/.terraformrc", "~/.gnupg"),
     *("~/.claude/.credentials.json", "~/.claude/.device-keys.json"),
 )
-SHOWN_BY_DEFAULT = ("~/.ssh/known_hosts", "~/.ssh/allowed_signers")
+SHOWN_NAMES = ("/known_hosts", "/allowed_signers")
+SHOWN_BY_DEFAULT = tuple(f"~/.ssh{name}" for name in SHOWN_NAMES)
 ALWAYS_WRITABLE = (
     "/dev/null",
     "/dev/stdout",

@@ -1,5 +1,6 @@
 """The settings keys that matter to the sandbox, as client 2.1.358 reads them."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -125,3 +126,10 @@ KEYS: dict[str, Key] = {
 }
 # Every key of these sections is in the table, so any other is unknown.
 SECTIONS = tuple(key for key in KEYS if any(other.startswith(f"{key}.") for other in KEYS))
+
+
+def fragment(key: str, value: Any) -> str:
+    """A setting as JSON that a settings file can take."""
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return json.dumps(value, separators=(",", ":"))

@@ -23,6 +23,14 @@ class Entry(Struct, frozen=True):
     def key(self) -> str:
         return dotted(self.path)
 
+    @property
+    def written(self) -> Any:
+        """What the file has there, where `value` has been derived from it."""
+        value: Any = self.file.data
+        for step in self.path:
+            value = value[step]
+        return value
+
     def with_value(self, value: Any) -> "Entry":
         return Entry(value, self.file, self.path)
 

@@ -1,6 +1,5 @@
 """The report for a terminal."""
 
-import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from collectors.claude.transcript import RETRY
 from observer.report.build import Finding, Report
 from observer.report.outside import Outing
 from observer.sources import LIMITS, SourceStatus
-from observer.terminal import WIDTH, clip, heading, paint, plural, width, wrap
+from observer.terminal import WIDTH, clip, heading, json_lines, paint, plural, width, wrap
 from observer.window import local
 
 GROUPS_SHOWN, OUTINGS_SHOWN, GAPS_SHOWN = 40, 10, 3
@@ -108,17 +107,6 @@ def _finding(finding: Finding) -> Iterator[str]:
     yield from wrap(remedy.text, INDENT)
     if remedy.setting:
         yield from (paint(line, "cyan") for line in json_lines(remedy.setting, INDENT))
-
-
-def json_lines(setting: str, indent: str) -> Iterator[str]:
-    """Break JSON only between tokens, so that it can still be pasted."""
-    line = ""
-    for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', setting):
-        if line and len(indent + line + token) > WIDTH:
-            yield indent + line
-            line = ""
-        line += token
-    yield indent + line
 
 
 def _outside(report: Report) -> Iterator[str]:

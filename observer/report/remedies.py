@@ -12,6 +12,7 @@ from collectors.endpoints import split_endpoint
 from collectors.paths import is_protected, is_under
 from observer.events.event import Event
 from observer.policy import domains, hosts, keys, places
+from observer.policy.keys import fragment
 from observer.policy.model import Policy, first_match
 
 USER = "in user settings"
@@ -55,13 +56,6 @@ class Case(Struct, frozen=True):
         asked = self.operation in ("network-outbound", "http-request", "network-prompt")
         by_seatbelt = self.event.pid is not None
         return self.event.kind == "network" and asked and not by_seatbelt
-
-
-def fragment(key: str, value: Any) -> str:
-    """A setting as JSON that a settings file can take."""
-    for name in reversed(key.split(".")):
-        value = {name: value}
-    return json.dumps(value, separators=(",", ":"))
 
 
 def _offer(case: Case, lead: str, key: str, value: Any) -> Remedy:

@@ -84,7 +84,9 @@ def test_pruning_by_size_takes_from_the_largest_source(home):
         Sighting("auditd", str(n), now - 500 + n / 100, "kernel", "other", "x" * 99, None)
         for n in range(30_000)
     ]
-    command = Command("c", now - 900, now - 899, 1, "sandboxed", None, "ls", "s", "/p", None, None)
+    command = Command(
+        "c", now - 900, now - 899, 1, "sandboxed", None, "ls", "s", "/p", None, None, None
+    )
     store.commit("auditd", Batch(sightings=rows, commands=[command]))
     pruning.prune(store, Config(max_store_mb=1))
     assert (home.state / "store.db").stat().st_size <= 1 << 20

@@ -30,7 +30,7 @@ class Session:
         entrypoint="cli",
     ):  # fmt: skip
         self.id, self.cwd, self.entrypoint = str(uuid.uuid4()), str(cwd), entrypoint
-        self.time = time.time() - ago
+        self.time, self.version = time.time() - ago, "2.1.358"
         self.path = claude / "projects" / self.cwd.replace("/", "-") / f"{self.id}.jsonl"
         self.debug = claude / "debug" / f"{self.id}.txt"
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,6 +47,7 @@ class Session:
         self.time += 0.1
         row = {"type": kind, "uuid": str(uuid.uuid4()), "timestamp": stamp(self.time)}
         row |= {"sessionId": self.id, "cwd": self.cwd, "entrypoint": self.entrypoint}
+        row["version"] = self.version
         return json.dumps(row | fields, separators=(",", ":")).encode() + b"\n"
 
     def row(self, kind, **fields):

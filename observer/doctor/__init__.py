@@ -1,0 +1,1 @@
+"""`observer doctor`: what the settings really do."""

@@ -1,0 +1,127 @@
+"""Run every rule, and sum up the posture."""
+
+import sys
+from typing import Any
+
+from msgspec import Struct
+
+from observer.doctor import rules  # noqa: F401
+from observer.doctor.positions import line_of
+from observer.doctor.registry import RULES, SEVERITIES, Context, Platform, Problem, Rule, Severity
+from observer.doctor.rules.escapes import HELPERS, helper_path
+from observer.look import Look
+from observer.policy import commands, keys
+from observer.policy.model import Entry, credential_name
+from observer.report.as_json import source_json
+from observer.store.queries import COMMAND_TIME
+
+LIMITS = (
+    "The sandbox holds Bash commands only: WebFetch, MCP servers and hooks are outside it.",
+    "MDM and server policy, and --settings, cannot be seen from files.",
+)
+
+
+class Finding(Struct, frozen=True):
+    rule: str
+    severity: Severity
+    file: str | None
+    line: int | None
+    key: str | None
+    message: str
+    advice: str
+    setting: str | None
+
+    def as_json(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in self.__struct_fields__[:-2]}
+        return fields | {
+            "fix": " ".join(filter(None, (self.advice, self.setting))),
+            "setting": self.setting,
+        }
+
+
+def this_platform() -> Platform:
+    return "macos" if sys.platform == "darwin" else "linux"
+
+
+def client_version(look: Look) -> str | None:
+    """That of the client which ran the latest command."""
+    query = f"SELECT version FROM commands ORDER BY {COMMAND_TIME} DESC LIMIT 1"
+    return next((version for (version,) in look.store.db.execute(query)), None)
+
+
+def sight(look: Look) -> list[dict[str, Any]]:
+    """Whether each source can see."""
+    return [source_json(source) for source in look.statuses]
+
+
+def findings(context: Context) -> list[Finding]:
+    found = [
+        _finding(rule, problem, context)
+        for rule in RULES.values()
+        for problem in rule.check(context)
+    ]
+    return sorted(
+        dict.fromkeys(found),
+        key=lambda f: (SEVERITIES.index(f.severity), f.file or "", f.line or 0),
+    )
+
+
+def _finding(rule: Rule, problem: Problem, context: Context) -> Finding:
+    severity = problem.severity or rule.severity
+    if rule.platform not in (None, context.platform):
+        severity = "info"
+    file = problem.at.file if problem.at else context.files[-1] if context.files else None
+    line = None
+    if file and file.raw:
+        syntax = next((fault.line for fault in file.faults if fault.line), None)
+        line = syntax or line_of(file.raw, problem.at.path if problem.at else ()) or 1
+    key = problem.at.key or None if problem.at else None
+    return Finding(
+        rule.id,
+        severity,
+        str(file.path) if file else None,
+        line,
+        key,
+        problem.message,
+        problem.fix,
+        problem.setting,
+    )
+
+
+def posture(context: Context) -> dict[str, Any]:
+    policy = context.actual
+    state = "on" if policy.enabled else "off" if policy.setting("sandbox") else "not configured"
+    if not policy.enabled and any(file.dropped for file in policy.files):
+        state = "off"
+    credentials = policy.entries(keys.CREDENTIAL_FILES) + policy.entries(keys.CREDENTIAL_VARIABLES)
+    lists: dict[str, list[Entry]] = {
+        "allowedDomains": policy.allowed_hosts,
+        "deniedDomains": policy.denied_hosts,
+        "excludedCommands": commands.exclusions(policy),
+        **{
+            key.rpartition(".")[2]: policy.entries(key)
+            for key in (keys.ALLOW_WRITE, keys.DENY_WRITE, keys.DENY_READ, keys.ALLOW_READ)
+        },
+        "credentials": [entry.with_value(credential_name(entry)) for entry in credentials],
+    }
+    return {
+        "sandbox": state,
+        "stage": (2 if policy.strict else 1) if policy.enabled else None,
+        "client": context.version,
+        "files": [
+            {"file": str(f.path), "scope": f.scope, "loaded": not (f.dropped or f.unreadable)}
+            for f in policy.files
+        ],
+        "lists": {
+            name: [
+                {"entry": entry.value, "file": str(entry.file.path), "key": entry.key}
+                for entry in entries
+            ]
+            for name, entries in lists.items()
+        },
+        "helpers": {
+            name: helper_path(policy, name) for name in HELPERS if context.platform == "linux"
+        },
+        "sources": [],
+        "limits": LIMITS,
+    }
