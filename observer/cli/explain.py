@@ -1,0 +1,124 @@
+"""`observer explain`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from collectors.endpoints import endpoint, normalise, split_endpoint
+from observer import config, errors, explanation, locations, window
+from observer.cli.options import answer, json_option, show_json
+from observer.doctor.positions import line_of
+from observer.explanation import Explanation, Observed
+from observer.look import Look, Request
+from observer.policy import domains
+from observer.policy.model import Policy, Ruling
+from observer.terminal import heading, paint, show, warn, wrap
+
+COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
+HISTORY = "30d"
+
+
+@click.command()
+@click.argument("what", type=click.Choice(["host", "read", "write", "command"]))
+@click.argument("subject")
+@json_option
+def explain(what: str, subject: str, as_json: bool) -> int:
+    """Say what happens to a host, a read, a write or a command here, and which rule decides.
+
+    \b
+    Examples:
+      observer explain host github.com:22
+      observer explain write ~/.cache/uv
+      observer explain command 'git diff && git push'
+    """
+    policy = Policy.current(Path.cwd())
+    for file in policy.files:
+        if file.unreadable:
+            raise errors.Refusal(f"{file.path} cannot be read: {file.unreadable}")
+        if file.dropped:
+            warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
+    found = _explain(policy, what, subject)
+    observed = answer(
+        Request(config.load(), window.last(HISTORY)), lambda look: _observed(found, look)
+    )
+    result = _ruling(found.ruling) | {
+        "subject": subject,
+        "details": [{"about": about} | _ruling(ruling) for about, ruling in found.details],
+        "leaves_sandbox": found.leaves_sandbox,
+        "observed": observed,
+    }
+    if as_json:
+        show_json(result)
+    else:
+        show(_as_text(result))
+    return errors.OK
+
+
+def _explain(policy: Policy, what: str, subject: str) -> Explanation:
+    if what == "command":
+        return explanation.command(policy, subject)
+    if what == "host":
+        return explanation.host(policy, _target(subject), sys.platform != "darwin")
+    return explanation.path(policy, subject, writing=what == "write")
+
+
+def _target(subject: str) -> str:
+    try:
+        if "://" in subject:
+            url = urlsplit(subject)
+            subject = endpoint(
+                url.hostname or "", url.port or (80 if url.scheme == "http" else None)
+            )
+    except ValueError as error:
+        raise click.UsageError(f"{subject!r} is not a URL: {error}") from error
+    target = endpoint(subject, None) if domains.address(subject) else normalise(subject)
+    if not domains.is_host(split_endpoint(target)[0]):
+        raise click.UsageError(f"{subject!r} is not HOST or HOST:PORT")
+    return target
+
+
+def _observed(found: Explanation, look: Look) -> Observed:
+    """A zero stands only where we could look."""
+    seen, reason = found.observe(look), "; ".join(look.shortcomings) or None
+    return {name: value or None if reason else value for name, value in seen.items()} | {
+        "incomplete": reason
+    }
+
+
+def _ruling(ruling: Ruling) -> dict[str, Any]:
+    entry = ruling.entry
+    rule = entry and {
+        "value": entry.written,
+        "key": entry.key,
+        "file": str(entry.file.path),
+        "line": line_of(entry.file.raw or b"", entry.path),
+    }
+    return {"verdict": ruling.verdict, "why": ruling.why, "rule": rule}
+
+
+def _as_text(result: dict[str, Any]) -> Iterator[str]:
+    for line in wrap(f"{result['verdict'].upper()}: {result['subject']}"):
+        yield paint(line, COLOURS[result["verdict"]], bold=True)
+    yield from _reason(result, "  ")
+    for detail in result["details"]:
+        yield ""
+        yield from wrap(f"{detail['about']}: {detail['verdict']}", "  ")
+        yield from _reason(detail, "    ")
+    observed = dict(result["observed"])
+    yield from heading(f"Observed in the last {HISTORY}")
+    if reason := observed.pop("incomplete"):
+        yield from wrap(reason, "  UNOBSERVABLE: ", "    ")
+    for name, value in observed.items():
+        if value is not None or name in ("reached", "denied"):
+            yield from wrap("unknown" if value is None else value, f"  {name}: ", "    ")
+
+
+def _reason(ruling: dict[str, Any], indent: str) -> Iterator[str]:
+    yield from wrap(f"{ruling['why'][0].upper()}{ruling['why'][1:]}.", indent)
+    if rule := ruling["rule"]:
+        place = f"{locations.abbreviate(rule['file'])}:{rule['line']}"
+        yield from wrap(f"{rule['key']}: {rule['value']} ({place})", indent)

@@ -1,0 +1,127 @@
+"""What the policy says of one host, path or command, and what was seen of it."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from collectors import shell
+from collectors.endpoints import split_endpoint
+from collectors.paths import is_under, physical
+from collectors.redact import redact_command
+from observer.allowlist import coverage
+from observer.allowlist.usage import client_events
+from observer.events.event import Event
+from observer.look import Look
+from observer.policy import commands, filesystem, hosts
+from observer.policy.model import Policy, Ruling
+from observer.store import queries
+from observer.store.queries import ANYWHERE
+from observer.window import iso
+
+Observed = dict[str, Any]
+STRENGTH = ("allow", "ask", "deny")
+
+
+class Explanation(Struct):
+    """`details` are further rulings, each with what it is about."""
+
+    ruling: Ruling
+    observe: Callable[[Look], Observed]
+    details: list[tuple[str, Ruling]] = []
+    leaves_sandbox: bool | None = None
+
+
+def _unless_off(policy: Policy, ruling: Ruling) -> Ruling:
+    if policy.enabled:
+        return ruling
+    why = f"the sandbox is off; were it on: {ruling.verdict}, since {ruling.why}"
+    return Ruling("allow", why, policy.setting("sandbox.enabled"))
+
+
+def _tally(events: list[Event]) -> Observed:
+    denials = [event for event in events if event.verdict == "denied"]
+    latest = max(denials or events, key=lambda event: event.time or 0, default=None)
+    return {
+        "denied": sum(event.count for event in denials),
+        "last": iso(latest.time if latest else None),
+        "command": latest.command if latest else None,
+    }
+
+
+def host(policy: Policy, target: str, on_linux: bool) -> Explanation:
+    name, port = split_endpoint(target)
+    ruling = policy.judge_host(name, port or 443)
+    if on_linux and hosts.is_loopback(name):
+        ruling = Ruling("deny", "on Linux, loopback skips the proxy and is private to each command")
+
+    def observe(look: Look) -> Observed:
+        events = [
+            event
+            for event in client_events(look, ANYWHERE)
+            if event.kind == "network" and event.target
+            if split_endpoint(event.target)[0] == name
+            and port in (None, split_endpoint(event.target)[1])
+        ]
+        reached = sum(
+            e.count for e in events if e.verdict == "allowed" and e.operation != "approval"
+        )
+        visible = coverage.measure(look.store, look.request.window.span, ANYWHERE).sees_listed_hosts
+        return {"reached": reached if reached or visible else None} | _tally(events)
+
+    return Explanation(_unless_off(policy, ruling), observe)
+
+
+def path(policy: Policy, given: str, writing: bool) -> Explanation:
+    # The kernel judges the file that a link leads to.
+    real = physical(os.path.realpath(os.path.expanduser(given)))
+    ruling = (
+        filesystem.judge_write(policy, real) if writing else filesystem.judge_read(policy, real)
+    )
+    tool, kind = ("Edit", "file-write") if writing else ("Read", "file-read")
+
+    def observe(look: Look) -> Observed:
+        events = client_events(look, ANYWHERE)
+        return _tally(
+            [e for e in events if e.kind == kind and is_under(physical(e.target or ""), real)]
+        )
+
+    by_tool = (
+        f"the {tool} tool, which is outside the sandbox",
+        filesystem.judge_tool(policy, tool, real),
+    )
+    return Explanation(_unless_off(policy, ruling), observe, [by_tool])
+
+
+def command(policy: Policy, text: str) -> Explanation:
+    script, placed = shell.parse(text), commands.place(policy, text)
+    sandboxed = policy.enabled and not placed.leaves
+    automatic = sandboxed and policy.flag("sandbox.autoAllowBashIfSandboxed", default=True)
+    details = []
+    for part in script.parts:
+        ruling = commands.judge_part(policy, part)
+        if automatic and ruling.verdict == "ask" and not ruling.entry:
+            entry = policy.setting("sandbox.autoAllowBashIfSandboxed")
+            ruling = Ruling(
+                "allow", "no rule matches, and sandboxed commands need no approval", entry
+            )
+        details.append((part.text, ruling))
+    rulings = [ruling for _, ruling in details]
+    if not script.understood or not rulings:
+        rulings.append(Ruling("ask", "it is no shell command that we can parse"))
+    why = placed.why if policy.enabled else "the sandbox is off"
+    place = Ruling("deny" if sandboxed else "allow", why, next(iter(placed.entries), None))
+
+    def observe(look: Look) -> Observed:
+        stored = redact_command(text)
+        runs = queries.commands(look.store, look.request.window.span, "text = ?", (stored,))
+        counts = {name: sum(run.sandboxing == name for run in runs) for name in queries.RAN}
+        return counts | _tally(
+            [event for event in client_events(look, ANYWHERE) if event.command == stored]
+        )
+
+    strongest = max(rulings, key=lambda ruling: STRENGTH.index(ruling.verdict))
+    return Explanation(
+        strongest, observe, [*details, ("leaving the sandbox", place)], not sandboxed
+    )

@@ -1,0 +1,1 @@
+"""Try the sandbox from inside, and confirm the result from outside."""

@@ -1,0 +1,81 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def settings(home):
+    network = {
+        "strictAllowlist": True,
+        "allowedDomains": ["*.a.test"],
+        "deniedDomains": ["no.a.test"],
+    }
+    filesystem = {"denyRead": ["~/private"], "allowWrite": ["~/out"]}
+    sandbox = {
+        "enabled": True,
+        "excludedCommands": ["docker *"],
+        "network": network,
+        "filesystem": filesystem,
+    }
+    permissions = {"deny": ["Bash(git push *)"], "ask": ["Bash(rm *)"], "allow": ["Bash(git *)"]}
+    home.settings({"sandbox": sandbox, "permissions": permissions})
+    home.settings({"sandbox": {"network": {"allowedDomains": ["project.test"]}}}, "settings.json")
+
+
+@pytest.mark.parametrize(
+    ("what", "subject", "verdict", "rule"),
+    [
+        ("host", "X.a.test.:8443", "allow", "*.a.test"),
+        ("host", "https://x.a.test/path", "allow", "*.a.test"),
+        ("host", "no.a.test", "deny", "no.a.test"),
+        ("host", "a.test", "deny", True),
+        ("read", "~/private/x", "deny", "~/private"),
+        ("read", "/etc/hosts", "allow", None),
+        ("write", "~/out/x", "allow", "~/out"),
+        ("write", "new.txt", "allow", None),
+        ("write", ".git/hooks/pre-commit", "deny", None),
+        ("write", "../x", "deny", None),
+        ("command", "git diff && git push", "deny", "Bash(git push *)"),
+        ("command", "echo 'git push'", "allow", None),
+        ("command", "ls | xargs rm -f", "ask", "Bash(rm *)"),
+        ("command", "docker ps", "ask", None),
+    ],
+)
+def test_the_verdict_and_its_rule(home, what, subject, verdict, rule):
+    result = home.json("explain", what, subject)
+    assert (result["verdict"], result["rule"] and result["rule"]["value"]) == (verdict, rule)
+    if rule:
+        line = home.settings_file.read_text().splitlines()[result["rule"]["line"] - 1]
+        assert (
+            result["rule"]["file"] == str(home.settings_file) and str(rule).lower() in line.lower()
+        )
+
+
+def test_a_project_entry_that_strict_drops_is_named(home):
+    assert "does not count" in home.run("explain", "host", "project.test").stdout.replace("\n ", "")
+
+
+def test_a_link_is_judged_by_where_it_leads(home):
+    (home.project / "link").symlink_to(home.path / "private")
+    assert home.json("explain", "read", "link/x")["verdict"] == "deny"
+
+
+def test_each_part_and_whether_it_leaves_the_sandbox(home):
+    result = home.json("explain", "command", "git diff && git push")
+    assert [(d["about"], d["verdict"]) for d in result["details"][:2]] == [
+        ("git diff", "allow"),
+        ("git push", "deny"),
+    ]
+    leaves = [
+        home.json("explain", "command", text)["leaves_sandbox"]
+        for text in ("docker ps", "docker ps | head")
+    ]
+    assert leaves == [True, False]
+
+
+def test_what_was_observed_is_unknown_and_not_zero_without_verdicts(home):
+    home.session().refuse("b.test")
+    observed = home.json("explain", "host", "b.test")["observed"]
+    assert (observed["denied"], observed["reached"], observed["command"]) == (
+        1,
+        None,
+        "curl https://b.test",
+    )
