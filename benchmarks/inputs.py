@@ -1,0 +1,213 @@
+"""Generate seeded inputs in the shapes and proportions of real ones."""
+
+import base64
+import json
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+DAY = 86400
+# Above any real pid, so that attribution looks at no process.
+PID = 5_000_000
+WORDS = ["app", "core", "utils", "models", "views", "api", "client", "server", "config", "index"]
+COMMANDS = [
+    "git status --short",
+    "git diff HEAD~{n} -- src/{a}/{b}.py | head -{n}0",
+    "cd src/{a} && python -m pytest tests/test_{b}.py -x -q -k case{n} 2>&1 | tail -20",
+    "rg -n '{a}_{b}{n}' --type=py src/",
+    "ls -la src/{a}/{b}{n}",
+    "NODE_ENV=test npm run build -- --scope {a}{n}",
+    "cat > /tmp/{a}{n}.py <<'EOF'\nimport {b}\nprint({b}.run({n}))\nEOF\npython /tmp/{a}{n}.py",
+    "git commit -m 'Fix {a} in {b}, part {n}'",
+    "curl -sS -H 'Accept: text/plain' https://{host}/v1/{a}?page={n}",
+    "sed -n '{n},{n}9p' src/{a}/{b}.ts",
+]
+USAGE = {
+    "input_tokens": 4,
+    "cache_creation_input_tokens": 812,
+    "cache_read_input_tokens": 51234,
+    "output_tokens": 93,
+    "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
+    "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": 812},
+    "service_tier": "standard",
+}
+POLICY = {
+    "read": {"denyOnly": [f"/home/dev/.secret{n}" for n in range(21)], "allowWithinDeny": []},
+    "write": {
+        "allowOnly": [".", "$TMPDIR"],
+        "denyWithinAllow": [f"/home/dev/.claude/protected{n}" for n in range(50)],
+    },
+}
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+class Session:
+    """One transcript, and the debug log of its proxy."""
+
+    def __init__(self, dice: random.Random, start: float, prose: str) -> None:
+        self.dice, self.time, self.prose = dice, start, prose
+        self.id, self.cwd = self.uuid(), f"/home/dev/project{dice.randrange(12)}"
+        self.rows: list[str] = []
+        self.debug: list[str] = []
+        self.row("user", message={"content": self.text(300)}, permissionMode="bypassPermissions")
+        content = f"{self.text(6000)}\nFilesystem: {json.dumps(POLICY)}"
+        self.row("attachment", attachment={"type": "sandbox_instructions", "content": content})
+
+    def uuid(self) -> str:
+        return str(uuid.UUID(int=self.dice.getrandbits(128)))
+
+    def text(self, size: float) -> str:
+        start = self.dice.randrange(len(self.prose) - 30_000)
+        return self.prose[start : start + min(int(size), 30_000)]
+
+    def row(self, kind: str, **fields: Any) -> None:
+        self.time += self.dice.uniform(0.2, 4)
+        row = {"parentUuid": self.uuid(), "isSidechain": False, "type": kind, **fields}
+        row |= {"uuid": self.uuid(), "timestamp": stamp(self.time), "userType": "external"}
+        row |= {"entrypoint": "cli", "cwd": self.cwd, "sessionId": self.id, "version": "2.1.358"}
+        self.rows.append(json.dumps(row, separators=(",", ":")) + "\n")
+
+    def log(self, text: str) -> None:
+        self.debug.append(f"{stamp(self.time + 0.001 * (len(self.debug) % 100))} {text}\n")
+
+    def turn(self, output_size: float) -> None:
+        """Four tool calls in ten are Bash. Of those, 10% use the network and 3% are denied."""
+        dice, call = self.dice, f"toolu_{self.dice.getrandbits(96):x}"
+        output = self.text(dice.lognormvariate(0, 1.2) * output_size)
+        host = f"host{int(dice.paretovariate(0.7)) % 150}.test"
+        command = dice.choice(COMMANDS).format(
+            a=dice.choice(WORDS), b=dice.choice(WORDS), n=dice.randrange(200), host=host
+        )
+        bash = dice.random() < 0.4
+        given = {"command": command, "description": self.text(40)} if bash else {"file_path": "/a"}
+        use = {"type": "tool_use", "id": call, "name": "Bash" if bash else "Read", "input": given}
+        message = {"id": f"msg_{call}", "role": "assistant", "model": "m", "usage": USAGE}
+        if dice.random() < 0.5:
+            said = {"type": "text", "text": self.text(400)}
+            self.row("assistant", message=message | {"content": [said]})
+        self.row("assistant", message=message | {"content": [use]})
+        fields: dict[str, Any] = {}
+        if bash:
+            fields, error = self._outcome(call, host if "curl" in command else None)
+            output += error
+        result = {"tool_use_id": call, "type": "tool_result", "content": output}
+        outcome = {"stdout": output, "stderr": "", "interrupted": False}
+        self.row("user", message={"content": [result]}, toolUseResult=outcome, **fields)
+
+    def _outcome(self, call: str, host: str | None) -> tuple[dict[str, Any], str]:
+        fields: dict[str, Any] = {"sandboxed": True, "sandboxViolations": []}
+        proxy, chance = "[ERROR] console.error: [SandboxDebug]", self.dice.random()
+        self.log(f"[INFO] [Stall] tool_dispatch_start tool=Bash toolUseId={call} x=1")
+        self.log(f"{proxy} [Sandbox Linux] Wrapped command with bwrap")
+        if host and chance < 0.2:
+            self.log(f"{proxy} User denied: no-{host}:443")
+            fields["sandboxViolations"] = [{"kind": "network", "host": f"no-{host}", "port": 443}]
+            line = f"deny network-outbound no-{host}:443 (user denied)"
+            return fields, f"\n<sandbox_violations>\n{line}\n</sandbox_violations>"
+        for _ in range(self.dice.randint(1, 4) if host else 0):
+            self.log(f"{proxy} User allowed: {host}:443")
+        if chance < 0.01:
+            path = f"/home/dev/.cache/tool/{self.dice.randrange(999)}"
+            return fields, f"\nmkdir: cannot create directory '{path}': Read-only file system"
+        if chance < 0.05:
+            return fields, "\nls: cannot access 'gone': No such file or directory"
+        return ({"sandboxed": False} if chance > 0.98 else fields), ""
+
+
+def history(
+    claude: Path, seed: int, sessions: int, days: float, output_size: float, debug: bool = False
+) -> None:
+    """Sessions of 60 tool calls on average, spread evenly up to now."""
+    dice, now = random.Random(seed), time.time()
+    # Source code is what tools mostly print.
+    prose = "".join(path.read_text() for path in sorted(Path(json.__file__).parent.glob("*.py")))
+    (claude / "debug").mkdir(parents=True, exist_ok=True)
+    for number in range(sessions):
+        session = Session(dice, now - 800 - days * DAY * number / sessions, prose)
+        for _ in range(dice.randint(10, 110) if output_size else 1):
+            session.turn(output_size)
+        files = {f"projects/{session.cwd.replace('/', '-')}/{session.id}.jsonl": session.rows}
+        files |= {f"debug/{session.id}.txt": session.debug} if debug else {}
+        for name, lines in files.items():
+            (claude / name).parent.mkdir(parents=True, exist_ok=True)
+            (claude / name).write_text("".join(lines))
+            os.utime(claude / name, (session.time, session.time))
+
+
+def seatbelt(path: Path, seed: int, rows: int) -> None:
+    """Compact rows: mostly Apple's daemons, then bursts from tools, a tenth of them tagged."""
+    dice, now = random.Random(seed), time.time()
+    daemons = ["imagent", "searchpartyuseragent", "tccd", "duetexpertd", "mdworker", "assistantd"]
+    tools = ["git", "node", "python3", "uv", "cargo", "zsh", "curl", "npm"]
+    with path.open("w") as file:
+        file.write("Timestamp               Ty Process[PID:TID]\n")
+        for number in range(rows):
+            moment = datetime.fromtimestamp(now - DAY * (1 - number / rows))
+            tag, chance = "", dice.random()
+            if chance < 0.6:
+                index = dice.randrange(len(daemons))
+                who, what = (
+                    f"{daemons[index]}({500 + index})",
+                    f"mach-lookup com.apple.{dice.choice(WORDS)}",
+                )
+            else:
+                who = f"{dice.choice(tools)}({10_000 + number // 40})"
+                name = f"{dice.choice(WORDS)}/{dice.randrange(300)}"
+                what = dice.choice(
+                    [
+                        f"file-write-create /Users/dev/.cache/{name}",
+                        f"file-read-data /Users/dev/Library/{dice.choice(WORDS)}",
+                        f"network-outbound remote:*:{dice.choice([22, 80, 443])}",
+                        "sysctl-read kern.bootargs",
+                    ]
+                )
+                if chance > 0.96:
+                    payload = base64.b64encode(f"make {name[:3]}".encode()).decode()
+                    tag = f"\nCMD64_{payload}_END__k3j9x0q2m_SBX"
+            repeats = f"{dice.randint(2, 9)} duplicate reports for " if dice.random() < 0.15 else ""
+            file.write(
+                f"{moment.isoformat(' ', 'milliseconds')} E  kernel[0:{dice.getrandbits(20):x}]"
+                f" (Sandbox) {repeats}Sandbox: {who} deny(1) {what}{tag}\n"
+            )
+
+
+def audit_event(at: float, serial: int, path: str, denied: bool) -> str:
+    head, uid = f"msg=audit({at:.3f}:{serial}):", os.getuid()
+    ids = " ".join(f"{name}={uid}" for name in ("uid", "gid", "euid", "suid", "fsuid", "egid"))
+    outcome = "success=no exit=-30" if denied else "success=yes exit=3"
+    return (
+        f"type=SYSCALL {head} arch=c000003e syscall=257 {outcome} a0=ffffff9c a1=7fd6bcca1bd0"
+        f" a2=80241 a3=1b6 items=2 ppid={PID} pid={PID + serial // 500} auid=1000 {ids} sgid=0"
+        f' fsgid=0 tty=(none) ses=3 comm="python3" exe="/usr/bin/python3.11" key="observer"\n'
+        f'type=CWD {head} cwd="/home/dev/project"\n'
+        f'type=PATH {head} item=0 name="{path.rpartition("/")[0]}/" inode=2197636 dev=fe:00'
+        f" mode=040755 ouid=1002 ogid=1002 rdev=00:00 nametype=PARENT cap_fp=0 cap_fi=0 cap_fe=0\n"
+        f'type=PATH {head} item=1 name="{path}" nametype=CREATE cap_fp=0 cap_fi=0 cap_fe=0\n'
+        f"type=PROCTITLE {head} proctitle={b'/usr/bin/python3 -m build --wheel'.hex().upper()}\n"
+    )
+
+
+def audit_events(
+    seed: int, count: int, days: float, denied: float, until: float | None = None
+) -> Iterator[str]:
+    dice, now = random.Random(seed), until or time.time()
+    for serial in range(count):
+        at = now - days * DAY * (1 - serial / count)
+        path = f"/home/dev/.cache/{dice.choice(WORDS)}/{dice.randrange(500)}"
+        yield audit_event(at, serial + 1, path, dice.random() < denied)
+
+
+def audit_log(path: Path, seed: int, megabytes: float, days: float) -> None:
+    """One event in twenty is a denial."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    count = int(megabytes * 1e6 / len(next(audit_events(seed, 1, days, 0))))
+    with path.open("w") as file:
+        file.writelines(audit_events(seed, count, days, 0.05))
