@@ -59,7 +59,7 @@ class Plan:
 
 
 def transcripts(plan: Plan) -> Iterator[Row]:
-    inputs.history(plan.home.claude, plan.seed, int(510 * plan.scale), 29, 850)
+    inputs.history(plan.home.claude, plan.seed, int(555 * plan.scale), 29, 850)
     size = sum(path.stat().st_size for path in plan.home.claude.rglob("*.jsonl")) / 1e6
     jq = plan.peer(JQ)
     recent = plan.observer("report --window 15m", fresh=True)
@@ -124,6 +124,7 @@ def ninety_days(plan: Plan) -> Iterator[Row]:
     inputs.history(home.claude, plan.seed, int(450 * plan.scale), 89, 20, debug=True)
     home.once([OBSERVER, "init", "--apply", "--yes"])
     home.once([OBSERVER, "propose", "--window", "90d", "--output", "stage2.json"])
+    home.once([OBSERVER, "propose", "--window", "90d", "--apply", "--force", "--yes"])
     baseline = plan.peer(BASELINE)
     for command in ("hosts", "propose", "replay stage2.json", "doctor"):
         ours = plan.observer(f"{command} --window 90d")

@@ -41,6 +41,11 @@ class Position(Struct, frozen=True):
         return cls(offset, zlib.crc32(head), zlib.crc32(tail))
 
 
+def storable(name: str) -> str:
+    """A file's name need not be UTF-8, and the store's texts must be."""
+    return name if name.isascii() else name.encode(errors="backslashreplace").decode()
+
+
 def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
     """Open a file for reading. A FIFO or a device is an error, not a wait."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
@@ -52,7 +57,7 @@ def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
 
 def blocks(file: IO[bytes]) -> Iterator[Block]:
     """Cut a stream at line ends, holding no more than the line limit in memory."""
-    held: list[bytes] = []
+    held: list[bytes | memoryview] = []
     size = 0
     while data := file.read(BLOCK):
         if size + len(data) > MAX_LINE:
@@ -67,7 +72,7 @@ def blocks(file: IO[bytes]) -> Iterator[Block]:
                     continue
         cut = data.rfind(b"\n") + 1
         if cut:
-            held.append(data[:cut])
+            held.append(memoryview(data)[:cut])
             yield Block(b"".join(held), size + cut)
             held, size = [], 0
         if cut < len(data):

@@ -10,14 +10,14 @@ UNREADABLE = (ValueError, RecursionError)
 MAX_OBJECT_LINES = 100_000
 
 
-def decode(decoder: msgspec.json.Decoder[Shape], data: bytes | str) -> Shape:
+def decode(decoder: msgspec.json.Decoder[Shape], data: bytes | str | msgspec.Raw) -> Shape:
     try:
         return decoder.decode(data)
     except msgspec.ValidationError:
         raise
     except ValueError:
         # Unlike msgspec, `json` takes the lone surrogates that a cut through an emoji leaves.
-        text = data if isinstance(data, str) else data.decode("utf-8-sig", errors="replace")
+        text = data if isinstance(data, str) else bytes(data).decode("utf-8-sig", errors="replace")
         value = json.loads(text.strip("\0"), strict=False)
         return decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 

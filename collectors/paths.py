@@ -22,7 +22,7 @@ def is_under(path: str, directory: str) -> bool:
 
 
 def has_glob(path: str) -> bool:
-    return any(character in path for character in "*?[")
+    return "*" in path or "?" in path or "[" in path
 
 
 def covers(entry: str, path: str) -> bool:

@@ -16,6 +16,10 @@ Route = Literal["transcript", "proxy", "kernel", "syscall", "sandboxd"]
 Proof = Literal["transcript", "tag", "process", "foreign"]
 # "pending" has no result yet, "refused" never ran, and "monitor" is a script of the Monitor tool.
 Sandboxing = Literal["sandboxed", "unsandboxed", "unknown", "pending", "refused", "monitor"]
+# Why a command ran outside the sandbox.
+RETRY = "dangerouslyDisableSandbox"
+EXCLUDED = "excluded command"
+OFF = "sandbox off or unavailable"
 
 
 class Span(NamedTuple):
@@ -25,7 +29,7 @@ class Span(NamedTuple):
     end: float
 
 
-class Sighting(Struct, frozen=True, gc=False):
+class Sighting(Struct, frozen=True, gc=False, array_like=True):
     """One source's record of one verdict. `key` is unique within the source."""
 
     source: str
@@ -50,7 +54,7 @@ class Sighting(Struct, frozen=True, gc=False):
     uid: int | None = None
 
 
-class Command(Struct, frozen=True, gc=False):
+class Command(Struct, frozen=True, gc=False, cache_hash=True):
     """One Bash call. Of two records of a call, the store keeps the one of higher `rank`."""
 
     call: str

@@ -30,7 +30,7 @@ COMMAND_RULES: list[tuple[tuple[str, ...], str, str]] = [
     (("<<<",), rf"(?s)(<<<\s*){WORD}", rf"\1{HIDDEN}"),
     (("://",), URL, r"\1"),
     (
-        ("-h",),
+        (" -h", "header"),
         r"""(?s)((?<!\S)(?:-H|--(?:proxy-)?header)[\s=]*)(?=['"]?([\w-]+):)""" + WORD,
         rf"\1'\2: {HIDDEN}'",
     ),
@@ -71,6 +71,7 @@ COMMAND_RULES: list[tuple[tuple[str, ...], str, str]] = [
     ),
     (("@",), r"""(?<![^\s'"])[\w.-]+:[^\s@'"/]+@(?=[\w.-]+\.)""", ""),
 ]
+ANY_HINT = "|".join(re.escape(hint) for hints, _, _ in COMMAND_RULES for hint in hints)
 TOKEN = (
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*"
     r"|(?<![A-Za-z0-9])(?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|xapp-"
@@ -88,6 +89,7 @@ OPAQUE = (
 pattern = cache(re.compile)
 
 
+@lru_cache(maxsize=1 << 14)
 def redact_text(text: str) -> str:
     """Make a path, a name or a reason fit to store."""
     text = text[:MAX_EXAMINED]
@@ -103,7 +105,7 @@ def redact_command(command: str) -> str:
     if len(text) > MAX_EXAMINED:
         text = text[: max(text.rfind(" ", 0, MAX_EXAMINED), 0)] + f" {CUT}"
     lower = text.lower()
-    for hints, rule, replacement in COMMAND_RULES:
+    for hints, rule, replacement in COMMAND_RULES if pattern(ANY_HINT).search(lower) else ():
         for hint in hints:
             if hint in lower:
                 text = pattern(rule).sub(replacement, text)

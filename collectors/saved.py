@@ -11,7 +11,7 @@ from typing import IO
 
 from msgspec import Struct
 
-from collectors.files import TOO_LONG, Block, blocks
+from collectors.files import TOO_LONG, Block, blocks, storable
 from collectors.records import Batch, Gap, Unobservable
 
 Blocks = Iterator[bytes]
@@ -37,7 +37,7 @@ def _transcript(name: str, data: Blocks) -> Iterator[Batch]:
     parser = TranscriptParser(os.path.basename(name))
     for block in data:
         parser.feed(block)
-        yield parser.take(None)
+        yield parser.take()
     if not parser.recognised:
         raise Unreadable("no line of it is a transcript row")
 
@@ -48,7 +48,7 @@ def _debug_log(name: str, data: Blocks) -> Iterator[Batch]:
     parser = VerdictParser(name)
     for block in data:
         parser.feed(block)
-        yield parser.take(None)
+        yield parser.take()
     if not parser.has_verdicts:
         raise Unreadable("it is a debug log without the proxy's lines, which need SRT_DEBUG=1")
 
@@ -109,12 +109,13 @@ FORMATS = [
     Format("claude", rb"(?m)^(?:\d{4}-\S+Z .{0,30})?\[(?:SandboxDebug|Stall)\] ", _debug_log),
     Format("journald", rb'"(?:__REALTIME_TIMESTAMP|_TRANSPORT)" ?: ?"', _journal_json),
     Format("journald", rb"(?m)^(?:__CURSOR|__REALTIME_TIMESTAMP)=", _journal_export),
-    Format("auditd", rb"(?m)^[ \t]*(?:node=\S+ )?type=\S+ msg=audit\(\d+\.\d+:", _audit_log),
+    Format("auditd", rb"(?m)^[ \t]*(?:node=\S+ )?type=[A-Z]\S+ msg=audit\(\d+\.\d+:", _audit_log),
     Format("auditd", rb"(?m)^(?:node=\S+ )?type=\S+ msg=audit\(\d+[/.-]\d+[/.-]", _interpreted),
     Format(
         "journald",
-        rb'(?<!msg=)audit\(\d+\.\d+:\d+\): | audit(?:\[\d+\])?: [A-Z]{3}|\]: apparmor="'
-        rb'|(?m:^)apparmor="|kauditd_printk_skb: ',
+        rb"(?:(?<!msg=)|type=\d+ msg=)audit\(\d+\.\d+:\d+\): | audit(?:\[\d+\])?: [A-Z]{3}"
+        # ausearch heads each event with its time, and prints its records last to first.
+        rb'|\]: apparmor="|(?m:^)apparmor="|kauditd_printk_skb: |(?m:^)time->',
         _syslog,
     ),
     Format(
@@ -128,19 +129,22 @@ FORMATS = [
 SNIFFED = 1 << 16
 
 
-def read(name: str) -> Iterator[tuple[str, Batch | Unobservable]]:
-    """Yield each batch of a file (`-` is standard input) with the name of its source."""
+def read(name: str, summary: bool = False) -> Iterator[tuple[str, Batch | Unobservable]]:
+    """Yield each batch of a file (`-` is standard input) with the name of its source.
+
+    A `summary` needs the count and the first and last times of equal rows, and not each one.
+    """
     source = "file"
     try:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
-            for source, batch in _read(name, file):
+            for source, batch in _read(name, file, summary):
                 yield source, batch
     except (Unreadable, OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         yield source, Unobservable(f"{name}: {cause}", FORMATS_HINT)
 
 
-def _read(name: str, file: io.BufferedReader) -> Iterator[tuple[str, Batch]]:
+def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[str, Batch]]:
     stream: IO[bytes] = file
     magic = file.peek(len(JOURNAL))
     if magic.startswith(JOURNAL):
@@ -152,21 +156,42 @@ def _read(name: str, file: io.BufferedReader) -> Iterator[tuple[str, Batch]]:
         stream = gzip.open(file)  # type: ignore[assignment]  # noqa: SIM115
     skipped: list[Block] = []
     data = _whole_lines(stream, skipped)
+    passed = b""
     for block in data:
         if found := _identify(block):
             form, start = found
             # What comes before the first row of a transcript or an export is a title.
-            first = block[start:] if form.read in (_transcript, _journal_export) else block
+            first = block[start:] if form.read in (_transcript, _journal_export) else passed + block
             yield form.source, Batch()
-            for batch in form.read(name, itertools.chain([first], data)):
+            whole: Blocks = itertools.chain([first], data)
+            if (
+                summary
+                and form.read is _unified_log
+                and name != "-"
+                and stream is file
+                and file.seekable()
+            ):
+                whole = _folded(name, whole)
+            for batch in form.read(storable(name), whole):
                 yield form.source, batch
             if skipped:
-                gap = Gap(form.source, f"overlong:{name}", None, None, f"{TOO_LONG} in {name}")
+                label = storable(name)
+                gap = Gap(form.source, f"overlong:{label}", None, None, f"{TOO_LONG} in {label}")
                 yield form.source, Batch(gaps=[gap])
             return
+        # A pretty-printed row can begin before the line that tells its format.
+        passed = (passed + block)[-SNIFFED:]
     if magic.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise Unreadable("no known format was found in it: it is UTF-16, and must be UTF-8")
     raise Unreadable(TOO_LONG if skipped else "no known format was found in it")
+
+
+def _folded(name: str, data: Blocks) -> Blocks:
+    from collectors.seatbelt import folding
+
+    with open(name, "rb") as again:
+        particular = folding.particular_processes(_whole_lines(again, []))
+    return data if particular is None else folding.fold(data, particular)
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Blocks:
@@ -174,8 +199,16 @@ def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Blocks:
         if block.overlong:
             skipped.append(block)
         else:
-            data = block.data.removeprefix(BOM)
-            yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+            yield _plain(block.data.removeprefix(BOM))
+
+
+def _plain(data: bytes) -> bytes:
+    """Undo what terminals, editors and web pages do to a log. One byte is quick to look for."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\xa0" in data:
+        data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    return re.sub(rb"\x1b\[[\d;]*m", b"", data) if b"\x1b" in data else data
 
 
 def _identify(block: bytes) -> tuple[Format, int] | None:
@@ -211,5 +244,6 @@ def _journal_file(file: IO[bytes]) -> Iterator[Batch]:
             if access.edge((), newest=True) is None:
                 raise Unreadable("the journal file is empty or damaged")
             yield from entries.batches(access.entries(journal_access.KERNEL, 1, 2**33))
-        except ToolError as error:
-            raise Unreadable(f"{error}; save `journalctl -o export` instead") from error
+        except (ToolError, OSError) as error:
+            advice = "save `journalctl -o export` instead"
+            raise Unreadable(f"the journal file cannot be read ({error}); {advice}") from error

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import sys
 
 
@@ -10,9 +11,14 @@ def main() -> None:
 
         launch(sys.argv[3:])
 
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(100_000)
     from observer.cli.main import run
 
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # Freeing every object one by one would only delay the exit.
+    gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":

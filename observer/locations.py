@@ -45,5 +45,5 @@ def make_private(directory: Path) -> Path:
 
 def abbreviate(path: object) -> str:
     """Write the home directory as `~`."""
-    text, home = str(path), os.path.expanduser("~").rstrip("/")
+    text, home = str(path), (os.environ.get("HOME") or os.path.expanduser("~")).rstrip("/")
     return "~" + text[len(home) :] if home and (text + "/").startswith(home + "/") else text

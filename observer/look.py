@@ -17,19 +17,22 @@ from observer.sources import SourceStatus
 from observer.store import database, locks, postures, queries
 from observer.store.pruning import prune
 from observer.store.store import Store
-from observer.window import Window
+from observer.window import EVERYTHING, Window
 
 Answer = TypeVar("Answer")
 STORE_TROUBLE = (sqlite3.Error, OSError, Refusal)
 
 
 class Request(Struct, frozen=True):
+    """`summary` says that the question is about groups of events, and not about each one."""
+
     config: Config
     window: Window
     sources: Sequence[str] = ()
     files: Sequence[str] = ()
     progress: Progress | None = None
     rely_on_daemon: bool = False
+    summary: bool = False
 
 
 class Look(Struct):
@@ -170,9 +173,11 @@ def _saved(request: Request) -> Look:
 
     store = database.open_throwaway()
     statuses: dict[str, SourceStatus] = {}
+    # A row's own time matters to a window, and to merging it with another file's.
+    summary = request.summary and request.window == EVERYTHING and len(request.files) == 1
 
     def wanted(name: str) -> Iterator[Batch | Unobservable]:
-        for source, item in saved.read(name):
+        for source, item in saved.read(name, summary):
             if isinstance(item, Unobservable):
                 yield item
             elif not request.sources or source in request.sources:

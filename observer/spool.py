@@ -26,11 +26,11 @@ def discard(store: Store, runs: list[Path]) -> None:
 
     stamps = store.stamps("claude")
     for run in runs:
-        errors: list[OSError] = []
+        errors: list[str] = []
         files = list(find(run, ".txt", 0, errors))
-        if not errors and all(stamps.get(file.path) == file.stamp for file in files):
+        if not errors and all(stamps.get(file.name) == file.stamp for file in files):
             shutil.rmtree(run, ignore_errors=True)
-            names = [(file.path,) for file in files]
+            names = [(file.name,) for file in files]
             store.db.executemany("DELETE FROM cursors WHERE source = 'claude' AND name = ?", names)
 
 

@@ -22,14 +22,8 @@ SECCOMP_PERMITS = ("0x7ffc", "0x7fff", "0x7ff0", "0x7fc0")
 USERNS_PROFILES = ("unprivileged_userns", "unpriv_bwrap")
 SELINUX = re.compile(r"avc: +denied +\{ ([^}]*) \}")
 SELINUX_WRITES = {"write", "append", "create", "unlink", "rename", "setattr", "add_name", "rmdir"}
-BROWSERS = ("firefox", "chrom", "brave", "msedge", "opera", "vivaldi")
-# One of these is in every event that can be a denial. Readers look for them before they parse.
-TRIGGERS = (
-    *(f"exit={code} " for code in (EROFS, EBUSY, ENETUNREACH)),
-    f"rdev={DEV_NULL}",
-    *('apparmor="DENIED"', "APPARMOR_DENIED", "type=1503", "[1503]", "avc: ", "blockers="),
-    " code=0x",
-)
+# Snaps and browsers, by profile, program or name.
+NOT_TOOLS = re.compile(r"^snap\.| /snap/|\b(?:firefox|chrom(?:e|ium)|brave|msedge|opera|vivaldi)\b")
 
 
 class Finding(Struct, frozen=True):
@@ -48,14 +42,17 @@ class Event:
 
     def __init__(self, records: list[Record]) -> None:
         self.records = records
+        self._parsed: dict[str, list[Fields]] = {}
         self.call = self.first("SYSCALL")
         self.cwd = text(self.first("CWD").get("cwd"))
 
     def all(self, kind: str) -> list[Fields]:
-        return [record.fields() for record in self.records if record.type == kind]
+        if kind not in self._parsed:
+            self._parsed[kind] = [r.fields() for r in self.records if r.type == kind]
+        return self._parsed[kind]
 
     def first(self, kind: str) -> Fields:
-        return next((record.fields() for record in self.records if record.type == kind), {})
+        return next(iter(self.all(kind)), {})
 
 
 def sightings(source: str, key: str, time: float | None, records: list[Record]) -> list[Sighting]:
@@ -74,9 +71,7 @@ def sightings(source: str, key: str, time: float | None, records: list[Record]) 
 def _sighting(source: str, key: str, time: float | None, found: Finding, event: Event) -> Sighting:
     fields = event.call | found.fields
     process = text(fields.get("comm")) or text(fields.get("exe")) or ""
-    names = f"{text(fields.get('profile'))} {text(fields.get('exe'))}"
-    confined_app = names.startswith("snap.") or " /snap/" in names
-    browser = any(name in names or process.startswith(name) for name in BROWSERS)
+    names = f"{text(fields.get('profile'))} {text(fields.get('exe'))} {process}"
     return Sighting(
         source,
         key,
@@ -88,7 +83,7 @@ def _sighting(source: str, key: str, time: float | None, found: Finding, event: 
         process or None,
         number(fields.get("pid")),
         reason=redact_text(found.reason),
-        proof="foreign" if (confined_app or browser) and found.route == "kernel" else None,
+        proof="foreign" if found.route == "kernel" and NOT_TOOLS.search(names) else None,
         directory=event.cwd and redact_text(event.cwd),
         ppid=number(fields.get("ppid")),
         uid=number(event.call.get("uid") or fields.get("fsuid") or _own_uid(found.fields)),
@@ -213,7 +208,8 @@ def _writes(event: Event, name: str) -> bool:
 
 def _path(event: Event, name: str) -> str | None:
     """The path that the call was about. One that ends in a slash is only its directory."""
-    paths = [(text(path.get("name")), path.get("nametype")) for path in event.all("PATH")]
+    items = sorted(event.all("PATH"), key=lambda path: path.get("item", ""))
+    paths = [(text(path.get("name")), path.get("nametype")) for path in items]
     # The first name of a symlink call is the link's content, and that of a link call its source.
     if name.startswith(("symlink", "link")) and len(paths) > 1:
         paths = paths[1:]

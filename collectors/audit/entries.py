@@ -92,7 +92,7 @@ def read_export(blocks: Iterable[bytes]) -> Iterator[Entry]:
     fields: dict[str, str] = {}
     lines = (line for block in blocks for line in block.removesuffix(b"\n").split(b"\n"))
     for line in lines:
-        name, equals, value = line.partition(b"=")
+        name, equals, value = line.rstrip(b" ").partition(b"=")
         if not equals and FIELD_NAME.fullmatch(name):
             value = next(lines, b"")
             while len(value) < 8 + min(int.from_bytes(value[:8], "little"), MAX_FIELD):

@@ -71,11 +71,10 @@ class Joiner:
         self._batch.sightings += self._read(event, self._open.pop(event))
 
     def _read(self, event: str, records: list[Record]) -> list[Sighting]:
-        if not any(
-            record.type in denials.READERS or " success=no " in record.body for record in records
-        ):
-            return []
-        return denials.sightings(self.source, event, time_of(event) or None, records)
+        for record in records:
+            if record.type in denials.READERS or " success=no " in record.body:
+                return denials.sightings(self.source, event, time_of(event) or None, records)
+        return []
 
 
 def _complete(records: list[Record]) -> bool:

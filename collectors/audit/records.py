@@ -1,6 +1,7 @@
 """Find audit records in the lines of audit.log, dmesg, syslog and journalctl."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -28,8 +29,10 @@ HEADER = re.compile(
 )
 # `journalctl` prints rows of the audit transport with the type's name and no serial.
 JOURNAL_TEXT = re.compile(r" audit(?:\[\d+\])?: ([A-Z][A-Z_\d]+)(?: |$)")
-# Anchored at the start of a word: a bare `(\w+)=` is quadratic on long hex values.
-FIELD = re.compile(r"""(?<![^ '])([\w-]+)=("[^"]*"|(?!')[^ ']*)""")
+# Both take each word from its start: a bare `(\w+)=` is quadratic on long hex values.
+FIELD = re.compile(r' ?([^ =]*)=?("[^"]*"|[^ ]*)')
+# A record from user space has its fields inside msg='...'.
+QUOTED_FIELD = re.compile(r"""(?<![^ '])([\w-]+)=("[^"]*"|(?!')[^ ']*)""")
 SUPPRESSED = re.compile(r"(?:audit\w*|printk): (\d+) (?:callbacks|messages) suppressed|audit_lost=")
 
 
@@ -42,9 +45,10 @@ class Record(Struct, frozen=True, gc=False):
 
     def fields(self) -> dict[str, str]:
         """Raw values: `text` decodes one."""
-        return dict(FIELD.findall(self.body))
+        return dict((QUOTED_FIELD if "'" in self.body else FIELD).findall(self.body))
 
 
+@lru_cache(maxsize=256)
 def type_name(word: str) -> str:
     number = word.removeprefix("UNKNOWN[").removesuffix("]").removeprefix("AUDIT")
     return TYPE_NUMBERS.get(number, word)
@@ -57,8 +61,12 @@ def parse_line(line: str) -> Record | None:
     if not match:
         return None
     word, event, inner = match.groups()
-    # What follows byte 0x1d was added by auditd, and is not reliable.
-    return Record(type_name(word or inner or ""), event, line[match.end() :].partition("\x1d")[0])
+    return Record(type_name(word or inner or ""), event, body_of(line[match.end() :]))
+
+
+def body_of(text: str) -> str:
+    """What follows byte 0x1d was added by auditd, and is not reliable."""
+    return text.partition("\x1d")[0].rstrip("\r")
 
 
 def text(value: str | None) -> str | None:

@@ -140,7 +140,7 @@ class Rotation:
         yield from self._scan(index, self.logs[index].seek(moment), span, now)
 
     def _scan(self, index: int, offset: int, span: Span, now: float) -> Iterator[Batch]:
-        parser, past, start = AuditLogParser(self._before(index, offset)), False, offset
+        parser, past, start = AuditLogParser(), False, offset
         for log in self.logs[index:]:
             offset = log.file.seek(start)
             start = 0
@@ -167,16 +167,6 @@ class Rotation:
             tail = self._tail(offset, bool(unsettled or parser.stopped), now)
             batch.cursors.append(Cursor("tail", "", msgspec.json.encode(tail)))
         yield batch
-
-    def _before(self, index: int, offset: int) -> bytes:
-        log = self.logs[index]
-        start = log.line_start(max(offset - REACH, 0))
-        data = os.pread(log.file.fileno(), offset - start, start)
-        return (
-            self._before(index - 1, self.logs[index - 1].size) + data
-            if index and not start
-            else data
-        )
 
     def _tail(self, offset: int, again: bool, now: float) -> Tail:
         """What is still to be completed by later records is read again next time."""

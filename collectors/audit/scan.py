@@ -2,11 +2,23 @@
 
 import re
 
-from collectors.audit.denials import TRIGGERS
+from collectors.audit.denials import EACCES, EBUSY, ENETUNREACH, EROFS
 from collectors.audit.joiner import Joiner
-from collectors.audit.records import Record, parse_line
+from collectors.audit.records import Record, body_of, type_name
 
-NEEDLES = (*(trigger.encode() for trigger in TRIGGERS), b"type=DAEMON_")
+FAILED = b" success=no exit="
+CODES = tuple(f"{code} ".encode() for code in (EROFS, EBUSY, ENETUNREACH, EACCES))
+# One of these is in every event that can be a denial. Each costs a pass over the data, and a
+# long one is found faster.
+NEEDLES = (
+    FAILED,
+    b"AVC msg=audit(",
+    b"type=SECCOMP msg=",
+    b"type=LANDLOCK_ACCESS msg=",
+    b"type=APPARMOR_DENIED msg=",
+    b"type=UNKNOWN[",
+    b"type=DAEMON_",
+)
 STAMP = re.compile(rb" msg=audit\(\d+\.\d+:\d+\)")
 # How far from its trigger the other records of an event are looked for.
 REACH = 1 << 16
@@ -15,12 +27,11 @@ REACH = 1 << 16
 class AuditLogParser:
     """Searches each block for the marks of a denial, and parses only the events with one."""
 
-    def __init__(self, before: bytes = b"") -> None:
-        """`before` was read earlier, and may hold the first records of an event."""
+    def __init__(self) -> None:
         self.joiner = Joiner("auditd")
         self.daemon: list[Record] = []
-        self._tail = before
-        self._wanted: dict[bytes, None] = {}
+        # Events that may go on in the next block, with how far before it they began.
+        self._wanted: dict[bytes, int] = {}
 
     @property
     def stopped(self) -> bool:
@@ -32,43 +43,45 @@ class AuditLogParser:
 
     def feed(self, data: bytes) -> None:
         """Read whole lines."""
-        carried, data = len(self._tail), self._tail + data
-        hits = dict.fromkeys(self._wanted, carried)
+        hits = self._wanted
         for needle in NEEDLES:
-            at = data.find(needle, carried)
+            at = data.find(needle)
             while at >= 0:
-                if stamp := STAMP.search(data, data.rfind(b"\n", 0, at) + 1, at + 60):
-                    hits.setdefault(stamp[0], at)
+                if needle is FAILED and not data.startswith(CODES, at + len(FAILED)):
+                    pass
+                elif stamp := STAMP.search(data, data.rfind(b"\n", 0, at) + 1, at + 60):
+                    hits[stamp[0]] = min(hits.get(stamp[0], at), at)
                 else:
                     self.joiner.lose(self.joiner.time, self.joiner.time, "a record is damaged")
                 at = data.find(needle, data.find(b"\n", at) + 1 or len(data))
         self._wanted = {
-            stamp: None
+            stamp: at - len(data)
             for stamp, at in sorted(hits.items(), key=lambda hit: hit[1])
             if not self._gather(data, stamp, at) and at > len(data) - REACH
         }
-        self._tail = (
-            data[data.find(b"\n", max(len(data) - REACH, 0)) + 1 :] if len(data) > REACH else data
-        )
 
     def _gather(self, data: bytes, stamp: bytes, trigger: int) -> bool:
-        """Add the records around a trigger, and tell whether the event's last was among them."""
-        line = data.rfind(b"\n", 0, trigger) + 1
-        # A SYSCALL is the first record of its event unless a security module's came before,
-        # which is a trigger itself.
-        opens = data.startswith(b"type=SYSCALL", line)
-        at = data.find(stamp, line if opens else max(trigger - REACH, 0), trigger + REACH)
+        """Add the records from a trigger on, and tell whether the event's last was among them."""
+        # Every event that can be a denial begins with a record that is a trigger.
+        at = data.find(stamp, data.rfind(b"\n", 0, max(trigger, 0)) + 1, trigger + REACH)
+        event = stamp[len(" msg=audit(") : -1].decode()
         while at >= 0:
             end = data.find(b"\n", at) % (len(data) + 1)
-            start = data.rfind(b"\n", 0, at) + 1
-            record = parse_line(data[start:end].rstrip(b"\r").decode(errors="replace"))
-            if record and record.type.startswith("DAEMON_"):
-                if record.type in ("DAEMON_START", "DAEMON_END"):
-                    self.daemon.append(record)
+            kind = type_name(
+                data[data.rfind(b"type=", 0, at) + len("type=") : at].decode(errors="replace")
+            )
+            if kind in ("PROCTITLE", "EOE"):
+                # Its body is a command line, which can hold a secret and is of no use to us.
+                self.joiner.add(Record(kind, event, ""))
                 return True
-            if record:
-                self.joiner.add(record)
-                if record.type in ("PROCTITLE", "EOE", "SECCOMP"):
-                    return True
+            record = Record(
+                kind, event, body_of(data[at + len(stamp) + 2 : end].decode(errors="replace"))
+            )
+            if kind.startswith("DAEMON_"):
+                self.daemon += [record] if kind in ("DAEMON_START", "DAEMON_END") else []
+                return True
+            self.joiner.add(record)
+            if kind == "SECCOMP":
+                return True
             at = data.find(stamp, end, trigger + REACH)
         return False

@@ -17,14 +17,14 @@ VERDICTS: dict[str, tuple[Literal["allowed", "denied"], str]] = {
 # A path with a newline can put anything at the start of a line, so only whole lines count.
 VERDICT = (
     "(?P<verdict>" + "|".join(VERDICTS).replace("(es)", r"\(es\)") + ") "
-    r"(?P<target>[\w.:\[\]-]{1,260}:\d{1,5})(?:: [\w.:, ()-]{1,400})?\r?$"
+    r"(?P<target>[\w.:\[\]-]{1,260}:\d{1,5})(?:: [\w.:, ()-]{1,400})?[ \t\r]*$"
 )
 LINE = (
     r"(?m)^(?:(?P<time>\d{4}-\S{15,30}) (?:\[\w+\] )?(?:console\.\w+: )?)?(?:"
     rf"\[SandboxDebug\] (?:{VERDICT})?"
     r"|\[Stall\] tool_dispatch_(?P<phase>start|end) tool=(?:Bash|Monitor)"
     r" toolUseId=(?P<call>[\w-]+)"
-    r"|\[observer\] capturing session (?P<session>[\w-]+)\r?$)"
+    r"|\[observer\] capturing session (?P<session>[\w-]+)[ \t\r]*$)"
 ).encode()
 # `observer run` marks a session at least this often while debug lines pass.
 MARK_INTERVAL = 0.02

@@ -40,13 +40,14 @@ class FilePolicy(Struct):
 
 def _closest(entries: list[str], path: str, project: str | None) -> int:
     """The length of the most specific entry that covers the path, or 0."""
-    path = physical(path)
-    expanded = (
-        physical(absolute(name, project))
-        for entry in entries
-        for name in (TEMPORARY if entry == "$TMPDIR" else (entry,))
-    )
+    path, expanded = physical(path), _expand(tuple(entries), project)
     return max((len(entry) for entry in expanded if covers(entry, path)), default=0)
+
+
+@lru_cache(maxsize=64)
+def _expand(entries: tuple[str, ...], project: str | None) -> list[str]:
+    names = (name for entry in entries for name in (TEMPORARY if entry == "$TMPDIR" else (entry,)))
+    return [physical(absolute(name, project)) for name in names]
 
 
 def policy_text(instructions: str) -> str | None:

@@ -65,11 +65,13 @@ def has_error_text(output: str) -> bool:
 
 def infer(output: str, run: Run) -> list[Denial]:
     """Each denial that the output shows, once."""
-    for join, glue in JOINS:
-        output = pattern(join).sub(glue, output)
+    for hint, join, glue in JOINS:
+        output = pattern(join).sub(glue, output) if hint in output else output
     found: dict[tuple[Kind, str | None], Denial] = {}
-    for line in dict.fromkeys(output.split("\n")):
-        if len(line) <= MAX_LINE and has_error_text(line) and (denial := _read(line.strip(), run)):
+    needles = [needle for needle in NEEDLES if needle in output]
+    lines = [line for line in output.split("\n") for needle in needles if needle in line]
+    for line in dict.fromkeys(lines):
+        if len(line) <= MAX_LINE and (denial := _read(line.strip(), run)):
             found.setdefault((denial.kind, denial.target), denial)
     named = {kind for kind, target in found if target}
     return [denial for denial in found.values() if denial.target or denial.kind not in named]
@@ -106,12 +108,13 @@ def _prints(part: shell.Part, failed: bool) -> bool:
 def _read(line: str, run: Run) -> Denial | None:
     if run.command and line in run.command:
         return None
-    for signature in SIGNATURES:
+    # The commonest error by far is about a file and nothing else.
+    for signature in SIGNATURES if "o such file" not in line or "bwrap" in line else ():
         if match := pattern(signature.pattern).search(line):
             return _signed(signature, match.groupdict(), run)
     for file_signature in FILE_SIGNATURES:
         if match := pattern(file_signature.pattern).search(line):
-            return next(_file_denials(match.groupdict(), run), None)
+            return _file_denial(match.groupdict(), run)
     return None
 
 
@@ -138,23 +141,22 @@ def _ends_in_failure(command: str | None) -> bool:
     return len(programs) > 1 and programs[-1] in ("exit", "false")
 
 
-def _file_denials(fields: dict[str, str], run: Run) -> Iterator[Denial]:
+def _file_denial(fields: dict[str, str], run: Run) -> Denial | None:
     error, written = fields["error"].lower(), fields.get("path")
     program = posixpath.basename(fields.get("program") or "")
-    if _shows_text(run) and not _is_own_error(program, written, run):
-        return
-    programs = {part.program for part in shell.parse(run.command or "").parts}
-    if written in programs and error == "operation not permitted":
-        yield Denial("exec", "exec", written, "running this program is blocked", written)
-        return
     path = written and _resolve(written, run)
     verb = f"{fields.get('verb') or ''} {fields.get('purpose') or ''}"
     writing = program in WRITERS or bool(pattern(WRITING).search(verb))
+    if error == "operation not permitted" and written in {part.program for part in _parts(run)}:
+        return Denial("exec", "exec", written, "running this program is blocked", written)
+    cause = next(_causes(error, path, writing, run), None)
+    if not cause or (_shows_text(run) and not _is_own_error(program, written, run)):
+        return None
     if program in ("", "error", "fatal", "warning", "Error") or ":" in program:
         program = shell.program_for(run.command) or ""
-    for kind, reason in _causes(error, path, writing, run):
-        operation = "write" if kind == "file-write" else "read"
-        yield Denial(kind, operation, path and redact_text(path), reason, program or None)
+    kind, reason = cause
+    operation = "write" if kind == "file-write" else "read"
+    return Denial(kind, operation, path and redact_text(path), reason, program or None)
 
 
 def _is_own_error(program: str, path: str | None, run: Run) -> bool:
@@ -179,8 +181,8 @@ def _resolve(path: str, run: Run) -> str:
     if path.startswith("/"):
         return absolute(path, None)
     directory = run.directory
-    moves = [part.words for part in shell.parse(run.command or "").parts if part.program == "cd"]
-    for words in moves:
+    parts = shell.parse(run.command).parts if run.command and "cd" in run.command else ()
+    for words in (part.words for part in parts if part.program == "cd"):
         goal = words[-1].strip("'\"") if len(words) > 1 else "~"
         if goal.split("/")[0] == "~" and (home := home_of(run.project)):
             goal = home + goal[1:]

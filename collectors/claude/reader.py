@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 import msgspec
@@ -12,12 +13,13 @@ from collectors.claude import transcript, verdicts
 from collectors.claude.rows import Damaged, decode_row
 from collectors.claude.source import File
 from collectors.files import TOO_LONG, Position, blocks, open_regular
+from collectors.parallel import spread, workers_for
 from collectors.records import Batch, Cursor, Gap
 
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
 Work = tuple[File, bytes | None]
 # A transaction holds about this many records, and a large file is committed this often.
-BATCH = 5000
+BATCH = 4000
 CHECKPOINT = 16 << 20
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
@@ -29,11 +31,19 @@ class Saved(Struct):
     modified: float
 
 
-def read_all(work: list[Work], errors: list[OSError]) -> Iterator[Batch]:
+def read_all(work: list[Work]) -> Iterator[Batch | str]:
+    """A text is why a file could not be read."""
+    work = sorted(work, key=lambda item: -item[0].size)
+    unread = sum(file.size for file, cursor in work if not cursor)
+    count = min(workers_for(unread), len(work))
+    return spread([partial(_read_share, work[n::count]) for n in range(count)], Batch | str)
+
+
+def _read_share(work: list[Work]) -> Iterator[Batch | str]:
     pooled = Batch()
-    for item in work:
+    for file, cursor in work:
         try:
-            for batch in read_file(*item):
+            for batch in read_file(file, cursor):
                 pooled.extend(batch)
                 if len(pooled) >= BATCH:
                     yield pooled
@@ -41,20 +51,20 @@ def read_all(work: list[Work], errors: list[OSError]) -> Iterator[Batch]:
         except FileNotFoundError:
             continue
         except OSError as error:
-            errors.append(OSError(error.errno, error.strerror, item[0].path))
+            yield f"{file.name}: {error.strerror}"
     yield pooled
 
 
 def read_file(file: File, cursor: bytes | None) -> Iterator[Batch]:
     saved = msgspec.json.decode(cursor, type=Saved) if cursor else None
-    is_transcript = file.path.endswith(".jsonl")
+    is_transcript = file.name.endswith(".jsonl")
     with open_regular(file.path) as stream:
         if saved and (found := Position.of(stream, saved.position.offset)) != saved.position:
             # Keys make a second reading harmless. The client itself cuts rows off the end.
             if is_transcript and found.head != saved.position.head:
-                reason = f"{os.path.basename(file.path)} was replaced or emptied"
+                reason = f"{os.path.basename(file.name)} was replaced or emptied"
                 start, end = sorted((saved.modified, file.modified))
-                yield Batch(gaps=[Gap("claude", f"replaced:{file.path}:{end}", start, end, reason)])
+                yield Batch(gaps=[Gap("claude", f"replaced:{file.name}:{end}", start, end, reason)])
             saved = None
         parser = _parser(file, is_transcript, saved)
         yield from _follow(file, stream, parser, saved.position.offset if saved else 0)
@@ -63,17 +73,19 @@ def read_file(file: File, cursor: bytes | None) -> Iterator[Batch]:
 def _parser(file: File, is_transcript: bool, saved: Saved | None) -> Parser:
     state = saved.state if saved else b"{}"
     if is_transcript:
-        name = os.path.basename(file.path)
-        return transcript.TranscriptParser(name, msgspec.json.decode(state, type=transcript.State))
-    return verdicts.VerdictParser(file.path, msgspec.json.decode(state, type=verdicts.State))
+        name = os.path.basename(file.name)
+        return transcript.TranscriptParser(
+            name, msgspec.json.decode(state, type=transcript.State), file.modified
+        )
+    return verdicts.VerdictParser(file.name, msgspec.json.decode(state, type=verdicts.State))
 
 
 def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Iterator[Batch]:
     def checkpoint(stamp: str) -> Batch:
-        batch = parser.take(file.modified)
+        batch = parser.take()
         state = Raw(msgspec.json.encode(parser.state))
         saved = Saved(Position.of(stream, offset), state, file.modified)
-        batch.cursors.append(Cursor(file.path, stamp, msgspec.json.encode(saved)))
+        batch.cursors.append(Cursor(file.name, stamp, msgspec.json.encode(saved)))
         return batch
 
     is_transcript = isinstance(parser, transcript.TranscriptParser)
@@ -96,7 +108,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Itera
 
     writing = torn and abs(time.time() - file.modified) < WRITING
     batch = checkpoint("" if writing else file.stamp)
-    key = f"torn:{file.path}"
+    key = f"torn:{file.name}"
     if torn and not writing:
         assert isinstance(parser, transcript.TranscriptParser)
         start = min(parser.state.time or file.modified, file.modified)

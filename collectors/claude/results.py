@@ -14,8 +14,11 @@ def never_ran(row: Row, result: Content, output: str | None) -> bool:
     return bool(result.is_error and output and output.startswith(REFUSALS))
 
 
-def may_tell(output: str) -> bool:
-    return violations.OPEN in output or has_error_text(output)
+def may_tell(row: Row, output: str) -> bool:
+    """A quick test that most results fail."""
+    if row.sandbox_violations or row.tool_result_remedy:
+        return True
+    return (row.sandbox_violations is None and violations.OPEN in output) or has_error_text(output)
 
 
 def read(row: Row, output: str, run: Run) -> tuple[list[Denial], list[Denial], str | None]:

@@ -104,14 +104,13 @@ def decode_row(line: bytes) -> Row | Damaged | None:
     except RecursionError:
         return Damaged("a transcript line is nested too deeply")
     except ValueError:
-        return Damaged("a transcript line is not JSON")
+        # Rows that were pasted into an issue come back inside a Markdown fence.
+        return None if line.startswith(b"```") else Damaged("a transcript line is not JSON")
 
 
 def _decode(decoder: msgspec.json.Decoder[Any], raw: Raw) -> Any:
     try:
-        return decoder.decode(raw)
-    except UnicodeDecodeError:
-        return _decode(decoder, Raw(bytes(raw).decode(errors="replace")))
+        return jsontext.decode(decoder, raw)
     except UNREADABLE:
         return None
 

@@ -15,23 +15,23 @@ NO_SOCKET = "Unix sockets are blocked"
 NO_START = "the sandbox failed to start"
 # Every signature holds one of these, so that most output is passed over at the speed of `in`.
 NEEDLES = (
-    "ead-only file",
+    "ead-only file system",
     "ermission denied",
-    "not permitted",
-    "o such file or dir",
-    "resource busy",
-    "unreachable",
-    "resol",
-    "ailed to connect",
-    "ENETUNREACH",
-    "EAI_AGAIN",
-    "EPERM",
-    "dial tcp",
+    "peration not permitted",
+    "o such file or directory",
+    "evice or resource busy",
+    "etwork is unreachable",
+    "Could not resolve host",
+    "emporary failure in name resolution",
+    "Failed to connect to ",
+    "connect E",
+    "getaddrinfo EAI_AGAIN",
+    ": lookup ",
     "bwrap: ",
     "apply-seccomp: ",
     "OSStatus",
     "dynamic_store.rs",
-    "outside of sandbox",
+    "Network request outside of sandbox",
 )
 
 
@@ -222,9 +222,9 @@ SIGNATURES = [
     ),
 ]
 
-# Errors that are spread over several lines, and what joins each into one.
+# Errors that are spread over several lines, as a hint, the break, and what replaces it.
 JOINS = [
-    (r"\n\s*Caused by:\s+", ": "),
-    (r"(?<=outside of sandbox)\n\s*", ": "),
-    (r"(?<=_socket\.socket\.__init__)[^\n]*\n(?:[ ~^]+\n)?PermissionError", ""),
+    ("Caused by:", r"\n\s*Caused by:\s+", ": "),
+    ("outside of sandbox", r"(?<=outside of sandbox)\n\s*", ": "),
+    ("_socket.socket", r"(?<=_socket\.socket\.__init__)[^\n]*\n(?:[ ~^]+\n)?PermissionError", ""),
 ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from collectors.claude.retention import deleted_by_client
+from collectors.files import storable
 from collectors.records import Batch, Ledger, Span, Unobservable
 
 REMEDY = "make it a regular file or directory that you can read"
@@ -18,6 +19,10 @@ class File(Struct, frozen=True):
     stamp: str
     size: int
     modified: float
+
+    @property
+    def name(self) -> str:
+        return storable(self.path)
 
 
 class Claude:
@@ -46,7 +51,7 @@ class Claude:
             )
             return
         now = time.time()
-        errors: list[OSError] = []
+        errors: list[str] = []
         files = [
             # A file holds no row that is newer than its last change.
             *find(self.config / "projects", ".jsonl", window.start, errors),
@@ -60,18 +65,22 @@ class Claude:
             yield Batch(gaps=gaps, covered=[Span(window.start, now)])
 
     def read_files(
-        self, files: Iterable[File], ledger: Ledger, errors: list[OSError]
+        self, files: Iterable[File], ledger: Ledger, errors: list[str]
     ) -> Iterator[Batch | Unobservable]:
         stamps = ledger.stamps(self.name)
-        changed = [file for file in files if stamps.get(file.path) != file.stamp]
+        changed = [file for file in files if stamps.get(file.name) != file.stamp]
         if changed:
             from collectors.claude.reader import read_all
 
-            work = [(file, ledger.cursor(self.name, file.path)) for file in changed]
-            yield from read_all(work, errors)
+            work = [(file, ledger.cursor(self.name, file.name)) for file in changed]
+            for item in read_all(work):
+                if isinstance(item, str):
+                    errors.append(item)
+                else:
+                    yield item
         if errors:
             more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-            yield Unobservable(f"{errors[0].filename}: {errors[0].strerror}{more}", REMEDY)
+            yield Unobservable(errors[0] + more, REMEDY)
 
 
 def describe(path: str, status: os.stat_result) -> File:
@@ -79,7 +88,7 @@ def describe(path: str, status: os.stat_result) -> File:
     return File(path, stamp, status.st_size, status.st_mtime)
 
 
-def find(top: Path, suffix: str, since: float, errors: list[OSError]) -> Iterator[File]:
+def find(top: Path, suffix: str, since: float, errors: list[str]) -> Iterator[File]:
     """Files below `top` that changed since a time. Links are followed, each directory once."""
     stack, seen = [str(top)], set()
     while stack:
@@ -93,7 +102,7 @@ def find(top: Path, suffix: str, since: float, errors: list[OSError]) -> Iterato
         except FileNotFoundError:
             continue
         except OSError as error:
-            errors.append(error)
+            errors.append(f"{directory}: {error.strerror}")
             continue
         for entry in entries:
             try:
@@ -107,4 +116,4 @@ def find(top: Path, suffix: str, since: float, errors: list[OSError]) -> Iterato
                 continue
             except OSError as error:
                 if entry.name.endswith(suffix):
-                    errors.append(error)
+                    errors.append(f"{entry.path}: {error.strerror}")

@@ -12,13 +12,21 @@ from collectors.claude.filepolicy import parse_policy, policy_text
 from collectors.claude.inference import Denial, Run
 from collectors.claude.rows import Content, Damaged, Row
 from collectors.endpoints import endpoint, split_endpoint
-from collectors.records import Batch, Capture, Command, Evidence, Gap, Sandboxing, Sighting
+from collectors.records import (
+    EXCLUDED,
+    OFF,
+    RETRY,
+    Batch,
+    Capture,
+    Command,
+    Evidence,
+    Gap,
+    Sandboxing,
+    Sighting,
+)
 from collectors.redact import pattern, redact_command
 
 SOURCE = "claude"
-RETRY = "dangerouslyDisableSandbox"
-EXCLUDED = "excluded command"
-OFF = "sandbox off or unavailable"
 APPROVAL = "The network filter now allows "
 NOTIFICATION = (
     r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
@@ -49,8 +57,11 @@ class State(Struct):
 
 
 class TranscriptParser:
-    def __init__(self, name: str, state: State | None = None) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, state: State | None = None, modified: float | None = None
+    ) -> None:
+        """`modified` is the file's time, which bounds what has no time of its own."""
+        self.name, self.modified = name, modified
         self.state = state or State()
         self.recognised = False
         self._batch = Batch()
@@ -66,7 +77,7 @@ class TranscriptParser:
                 continue
             if row.timestamp:
                 self._stamp = row.timestamp
-                if state.born is None or state.damage:
+                if state.damage or state.born is None:
                     self._orient()
             kind = row.type
             if kind:
@@ -89,11 +100,11 @@ class TranscriptParser:
         self._now()
         self.state.damage = reason
 
-    def take(self, modified: float | None) -> Batch:
-        """Hand over what was found so far. `modified` bounds a loss that no row has followed."""
+    def take(self) -> Batch:
+        """Hand over what was found so far."""
         self._now()
         if self.state.damage:
-            self._close_damage(modified)
+            self._close_damage(self.modified)
         batch, self._batch = self._batch, Batch()
         batch.commands.extend(self.state.pending.values())
         if self._strict:
@@ -125,7 +136,7 @@ class TranscriptParser:
             except (ValueError, OverflowError):
                 self.state.damage = "a transcript row has a time that we cannot parse"
             self._stamp = None
-        return self.state.time
+        return self.state.time or self.modified
 
     def _gap(self, key: str | None, reason: str, start: float | None = None) -> None:
         now = self._now()
@@ -218,6 +229,8 @@ class TranscriptParser:
 
     def _result(self, row: Row, result: Content, command: Command) -> None:
         state, now = self.state, self._now()
+        if not row.timestamp:
+            self.lose("a Bash result has no time")
         if row.sandboxed is False:
             why = command.why or (EXCLUDED if state.policy_since else OFF)
             self._finish(row, _at_stage(command, ANSWERED, now, "unsandboxed", why))
@@ -247,7 +260,7 @@ class TranscriptParser:
             self._batch.commands.append(command)
 
     def _denials(self, row: Row, failed: bool, command: Command, output: str) -> None:
-        if not (row.sandbox_violations or row.tool_result_remedy or results.may_tell(output)):
+        if not results.may_tell(row, output):
             return
         run = Run(command.text, failed, row.cwd, command.project, parse_policy(self.state.policy))
         recorded, inferred, loss = results.read(row, output, run)

@@ -26,7 +26,8 @@ class State(Struct):
 
 class VerdictParser:
     def __init__(self, name: str, state: State | None = None) -> None:
-        self.name = name
+        """Lines have no time only in a saved stderr, which is read with no state to go on from."""
+        self.name, self._dated = name, state is not None
         self.state = state or State()
         self.has_verdicts = False
         self._batch = Batch()
@@ -37,6 +38,9 @@ class VerdictParser:
         state, logged = self.state, None
         for match in pattern(LINE).finditer(data):
             stamp, verdict, target, phase, call, session = match.groups()
+            self._dated = self._dated or bool(stamp)
+            if self._dated and not stamp:
+                continue
             if phase:
                 state.logged, logged = _time(logged) or state.logged, None
                 self._dispatch(phase, call.decode(), _time(stamp) or 0)
@@ -53,7 +57,7 @@ class VerdictParser:
     def lose(self, reason: str) -> None:
         """A line too long to read is no verdict."""
 
-    def take(self, modified: float | None) -> Batch:
+    def take(self) -> Batch:
         batch, self._batch = self._batch, Batch()
         batch.captures.extend(self._marked.values())
         self._marked.clear()

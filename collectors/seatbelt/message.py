@@ -50,6 +50,7 @@ class Message(Struct, frozen=True, gc=False):
     payload: str | None = None
 
 
+@lru_cache(maxsize=4096)
 def parse_message(text: str) -> Message | None:
     """Read one Seatbelt message. Rows that are no verdict give None."""
     match = MESSAGE.match(text)

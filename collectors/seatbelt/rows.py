@@ -19,7 +19,8 @@ SANDBOXD = "/usr/libexec/sandboxd"
 DROPPED = "=== Messages dropped"
 HEADER = re.compile(r"Filtering the log data using|Skipping info and debug|Timestamp +(Ty|Thr|\()")
 REFUSAL = re.compile(r"log: (?:Cannot run|Must be admin|Could not open).*")
-START = re.compile(r"(?:\d+ duplicate reports? for )?(?:Sandbox|System Policy): ")
+POLICY = re.compile(r"S(?:andbox|ystem Policy): ")
+REPEATS = re.compile(r"\d+ duplicate reports? for $")
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d:?\d\d|Z)?")
 ROW = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|\S+\s+\d\d:\d\d:\d\d\.\d|\w{3} +\d+ \d\d:\d\d")
 # Who wrote a text row: `name[pid` (compact, syslog), `pid ttl name:` (default), or a column.
@@ -68,16 +69,21 @@ class LogParser:
 
     def feed(self, text: str) -> Iterator[Row]:
         for line in text.removesuffix("\n").split("\n"):
-            if self._open and self._continues(line):
-                self._more.append(line)
+            if self._open:
+                if self._continues(line):
+                    self._more.append(line)
+                    continue
+                if row := self._close_text():
+                    yield row
+            if self._objects.takes(line):
+                if whole := self._objects.add(line):
+                    yield from self._json(whole)
             else:
-                if self._open:
-                    yield from self._close_text()
-                yield from self._line(line)
+                self._line(line)
 
     def close(self) -> Iterator[Row]:
-        if self._open:
-            yield from self._close_text()
+        if self._open and (row := self._close_text()):
+            yield row
         if self._objects.inside:
             self.lose("the log ends in the middle of a row")
         self._advance(None)
@@ -102,17 +108,17 @@ class LogParser:
         if line[:2] == "20" and line[4:5] == "-":
             return False
         if self._more and self._more[0].startswith("Violation:"):
-            return not (ROW.match(line) or START.match(line))
+            return not (ROW.match(line) or POLICY.search(line))
         if self._more and self._more[-1].startswith("CMD64_"):
             return False
         return line.startswith(("CMD64_", "Violation:"))
 
-    def _line(self, line: str) -> Iterator[Row]:
-        if self._objects.takes(line):
-            if text := self._objects.add(line):
-                yield from self._json(text)
-        elif found := START.search(line):
-            self._open = line[: found.start()], line[found.start() :]
+    def _line(self, line: str) -> None:
+        if found := POLICY.search(line):
+            start = found.start()
+            if line.endswith(" for ", 0, start) and (repeats := REPEATS.search(line, 0, start)):
+                start = repeats.start()
+            self._open = line[:start], line[start:]
         elif line.startswith(DROPPED):
             self.recognised = True
             self.lose("the log dropped messages")
@@ -124,6 +130,8 @@ class LogParser:
             self._open = line[: found.end()], line[found.end() :]
         elif ") " in line and not ROW.match(line) and BARE.match(line):
             self._open = "", line.strip()
+        elif " deny(" in line and self.recognised:
+            self.lose("a denial in the log could not be parsed")
         elif "(Sandbox)" in line or "[com.apple.sandbox" in line:
             self.recognised = True
 
@@ -155,7 +163,7 @@ class LogParser:
             identity = str(record.mach_timestamp or record.timestamp)
             yield Row(message, time, identity, from_sandboxd)
 
-    def _close_text(self) -> Iterator[Row]:
+    def _close_text(self) -> Row | None:
         assert self._open is not None
         (prefix, text), self._open = self._open, None
         if self._more:
@@ -173,7 +181,8 @@ class LogParser:
                 self._seen = {line[:23]: 0}
             number = self._seen[line] = self._seen.get(line, 0) + 1
             identity = f"{prefix.strip()}#{number}"
-            yield Row(message, time, identity, sender == "sandboxd" or message.report)
+            return Row(message, time, identity, sender == "sandboxd" or message.report)
+        return None
 
     def _message(self, text: str) -> Message | None:
         message = parse_message(text)
@@ -228,7 +237,10 @@ def to_sighting(row: Row) -> Sighting | None:
             call = payload
         elif not OPAQUE_ID.fullmatch(payload) and "\ufffd" not in payload:
             command = redact_command(payload)
-    checksum = zlib.crc32(f"{message.operation} {message.target} {message.count}".encode())
+    repeats = message.count * message.duplicate
+    checksum = zlib.crc32(
+        f"{message.process} {message.operation} {message.target} {repeats}".encode()
+    )
     return Sighting(
         SOURCE,
         f"{row.identity}:{message.pid}:{checksum}",

@@ -7,15 +7,17 @@ from collectors.records import Span
 from collectors.redact import redact_command
 from observer.allowlist.usage import Usage
 from observer.look import Look
-from observer.policy import commands, domains
-from observer.policy.model import Entry
+from observer.policy import commands
+from observer.policy.model import Entry, HostList
 from observer.policy.rules import first_word
 from observer.store import queries
 
 
 def idle_hosts(entries: Sequence[Entry], usage: Usage) -> list[Entry]:
     """Those with no use on record. They are unused only if the coverage sees listed hosts."""
-    return [e for e in entries if not any(domains.matches(e.value, *place) for place in usage.uses)]
+    listed = HostList(entries)
+    used = {entry for place in usage.uses for entry in listed.all_matches(*place)}
+    return [entry for entry in entries if entry not in used]
 
 
 def matching_commands(

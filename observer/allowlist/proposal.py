@@ -15,7 +15,7 @@ from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
 from observer.policy import domains, hosts
 from observer.policy.files import SettingsFile
-from observer.policy.model import Entry, first_match
+from observer.policy.model import Entry
 from observer.policy.suffixes import spans_public_suffix
 from observer.terminal import plural
 
@@ -71,7 +71,7 @@ def propose(usage: Usage, accepted: Sequence[str], here: str) -> Proposal:
 def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
     """None is for a host that is allowed already and was not seen in use."""
     host, port, everywhere = use.host, use.port, usage.policies[None]
-    if entry := first_match(everywhere.denied_hosts, host, port, denying=True):
+    if entry := everywhere.denied_hosts.match(host, port):
         return "never", f"on the deny list of {entry.file.name}"
     if use.last_deny_listed is not None and use.last_deny_listed >= use.last_used:
         return "never", "refused by a deny list"
@@ -83,13 +83,12 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
         for verb, count in (("reached", use.reached), ("approved", use.approved))
         if count
     )
-    if entry := first_match(everywhere.allowed_hosts, host, port):
+    if entry := everywhere.allowed_hosts.match(host, port):
         return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
     granting = [
         entry
         for project in sorted(use.projects)
-        for entry in usage.policies[project].listed_hosts
-        if domains.matches(entry.value, host, port)
+        for entry in usage.policies[project].listed_hosts.all_matches(host, port)
     ]
     own = next((entry for entry in granting if _is_users_own(entry.file)), None)
     if granting and not (own or use.unlisted or use.approved):
@@ -150,7 +149,7 @@ def _idle(entry: Entry, usage: Usage) -> Item:
     if name == "*" or (name.startswith("*.") and spans_public_suffix(name[2:])):
         return Item(entry.value.lower(), "never", f"{where}; a wildcard over anyone's hosts", [])
     host = name.replace("*", "any")
-    denied = first_match(everywhere.denied_hosts, host, port, denying=True)
+    denied = everywhere.denied_hosts.match(host, port)
     if why := "on the deny list" if denied else hosts.never_allow(host):
         return Item(entry.value.lower(), "never", f"{where}; {why}", [])
     known = usage.coverage.sees_listed_hosts

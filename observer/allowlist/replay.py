@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from collectors import shell
 from collectors.claude.debuglines import BY_RULE
-from collectors.claude.transcript import EXCLUDED, RETRY
 from collectors.endpoints import split_endpoint
+from collectors.records import EXCLUDED, RETRY
 from observer.allowlist import grants
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
 from observer.allowlist.usage import Usage, client_events, measure
@@ -79,8 +79,13 @@ def replay(look: Look, scope: Scope, file: SettingsFile) -> Replay:
     usage = measure(look, scope, events)
     policies = Candidates(usage.policies, file)
     differences: dict[Difference, int] = {}
+    judged: dict[tuple[object, ...], Difference | None] = {}
     for event in events:
-        if event.target and (found := _of_event(event, policies[event.project])):
+        # One command can make hundreds of connections to a host.
+        key = (event.call, event.project, event.kind, event.target, event.verdict, event.reason)
+        if key not in judged:
+            judged[key] = _of_event(event, policies[event.project]) if event.target else None
+        if found := judged[key]:
             differences[found] = differences.get(found, 0) + event.count
     for found in _of_commands(look, scope, policies):
         differences[found] = differences.get(found, 0) + 1
@@ -146,12 +151,12 @@ def _of_commands(look: Look, scope: Scope, policies: Candidates) -> Iterator[Dif
 def _of_command(
     text: str | None, sandboxing: str, why: str | None, policy: Policy
 ) -> Difference | None:
-    for part in shell.parse(text or "").parts:
+    for part in shell.parse(text or "").parts if any(policy.rules("deny", "Bash")) else ():
         if (ruling := commands.judge_part(policy, part)).verdict == "deny":
             return Difference("blocked", None, text, ruling.why)
     if _is_off(policy):
         return None
-    leaves = commands.place(policy, text or "").leaves
+    leaves = bool(commands.exclusions(policy)) and commands.place(policy, text or "").leaves
     if sandboxing == "sandboxed" and leaves:
         return Difference("let_through", None, text, "it would run outside the sandbox")
     if why == RETRY and not leaves and not policy.flag("sandbox.allowUnsandboxedCommands", True):

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import click
+from msgspec import structs
 
 from observer import errors
 from observer.cli.options import (
@@ -33,7 +34,8 @@ def report(**options: Any) -> int:
     Example:
       observer report --window 2h --project .
     """
-    result = _report(request_of(options), filters_of(options))
+    request = structs.replace(request_of(options), summary=True)
+    result = _report(request, filters_of(options))
     render(result, options["as_json"])
     return EXIT[result.status.name]
 

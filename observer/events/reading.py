@@ -31,7 +31,7 @@ def merged(
     store, sources = look.store, look.source_names
     # A twin can lie just outside the span.
     wider = Span(span.start - LONGEST_SILENCE, span.end + LONGEST_SILENCE)
-    timeline = Timeline(store, wider)
+    timeline = Timeline(store, wider, sources)
     wanted = "verdict = 'denied'" if verdict == "denied" else "1"
     sightings = queries.sightings(store, "claude", wider, wanted) if "claude" in sources else ()
     client = ClientEvents(sightings, timeline)

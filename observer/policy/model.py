@@ -41,10 +41,32 @@ class Ruling(Struct, frozen=True):
     entry: Entry | None = None
 
 
+class HostList(list[Entry]):
+    """Entries of a domain list, indexed so that a long one is no slower to search."""
+
+    def __init__(self, entries: Iterable[Entry], denying: bool = False) -> None:
+        super().__init__(entries)
+        self._denying = denying
+        self._by_name: dict[str | None, list[Entry]] = {}
+        for entry in self:
+            name = domains.split_entry(entry.value)[0].removesuffix(".")
+            exact = "*" not in name and ":" not in name
+            self._by_name.setdefault(name if exact else None, []).append(entry)
+
+    def all_matches(self, host: str, port: int | None) -> Iterator[Entry]:
+        for entry in (*self._by_name.get(host, ()), *self._by_name.get(None, ())):
+            if domains.matches(entry.value, host, port, self._denying):
+                yield entry
+
+    def match(self, host: str, port: int | None) -> Entry | None:
+        return next(self.all_matches(host, port), None)
+
+
 class Policy:
     def __init__(self, files: Iterable[SettingsFile], project: Path | None = None) -> None:
         self.files = sorted(files, key=lambda file: keys.SCOPES.index(file.scope))
         self.project = project
+        self._settings: dict[str, list[Entry]] = {}
 
     @classmethod
     def current(cls, project: Path | None) -> "Policy":
@@ -60,9 +82,11 @@ class Policy:
 
     def settings(self, key: str) -> list[Entry]:
         """Each honoured value of a key, the deciding one first."""
-        path = tuple(key.split("."))
-        values = ((file.honoured(key), file) for file in self.files)
-        return [Entry(value, file, path) for value, file in values if value is not MISSING]
+        if key not in self._settings:
+            path = tuple(key.split("."))
+            values = ((file.honoured(key), file) for file in self.files)
+            self._settings[key] = [Entry(v, file, path) for v, file in values if v is not MISSING]
+        return self._settings[key]
 
     def setting(self, key: str) -> Entry | None:
         return next(iter(self.settings(key)), None)
@@ -101,36 +125,36 @@ class Policy:
         return self.managed_only or any(entry.value for entry in self.settings(keys.STRICT))
 
     @cached_property
-    def listed_hosts(self) -> list[Entry]:
+    def listed_hosts(self) -> HostList:
         """Every allowing entry, whether or not its scope counts."""
         rules = self.rules("allow", "WebFetch", "SandboxNetworkAccess")
         by_rule = [entry.with_value(rule.domain) for rule, entry in rules if rule.domain]
-        return self.entries(keys.ALLOWED) + by_rule
+        return HostList(self.entries(keys.ALLOWED) + by_rule)
 
     @cached_property
-    def allowed_hosts(self) -> list[Entry]:
+    def allowed_hosts(self) -> HostList:
         scopes = keys.MANAGED if self.managed_only else keys.TRUSTED if self.strict else keys.SCOPES
-        return [entry for entry in self.listed_hosts if entry.file.scope in scopes]
+        return HostList(entry for entry in self.listed_hosts if entry.file.scope in scopes)
 
     @cached_property
-    def denied_hosts(self) -> list[Entry]:
+    def denied_hosts(self) -> HostList:
         rules = self.rules("deny", "WebFetch")
         by_rule = [entry.with_value(rule.domain) for rule, entry in rules if rule.domain]
         whole = [e for e in self.entries("sandbox.network.deny") if isinstance(e.value, str)]
-        return self.entries(keys.DENIED) + by_rule + whole
+        return HostList(self.entries(keys.DENIED) + by_rule + whole, denying=True)
 
     def judge_host(self, host: str, port: int | None) -> Ruling:
         """What the proxy would do, were the sandbox on."""
-        if entry := first_match(self.denied_hosts, host, port, denying=True):
+        if entry := self.denied_hosts.match(host, port):
             return Ruling("deny", "it is on the deny list", entry)
-        if entry := first_match(self.allowed_hosts, host, port):
+        if entry := self.allowed_hosts.match(host, port):
             return Ruling("allow", "it is on the allowlist", entry)
         if not self.strict:
             return Ruling("ask", "it is not listed, so the permission mode decides")
         key = keys.MANAGED_ONLY if self.managed_only else keys.STRICT
         switch = next(entry for entry in self.settings(key) if entry.value)
         why = "it is not on the allowlist"
-        if ignored := first_match(self.listed_hosts, host, port):
+        if ignored := self.listed_hosts.match(host, port):
             why += f", since the entry in {ignored.file.name} does not count in this mode"
         return Ruling("deny", why, switch)
 
@@ -162,9 +186,3 @@ class Policies(dict[str | None, Policy]):
 
 def credential_name(entry: Entry) -> str:
     return str(entry.value["path" if entry.key == keys.CREDENTIAL_FILES else "name"])
-
-
-def first_match(
-    entries: list[Entry], host: str, port: int | None, denying: bool = False
-) -> Entry | None:
-    return next((e for e in entries if domains.matches(e.value, host, port, denying)), None)

@@ -1,6 +1,7 @@
 """What we know of paths by their names. `~` is the home directory that a path lies in."""
 
 import re
+from functools import cache
 
 from collectors.paths import home_of, is_under, physical
 from observer import locations
@@ -71,9 +72,14 @@ def portable(path: str) -> str:
 
 def _inside(path: str, places: tuple[str, ...]) -> str | None:
     path = portable(path)
-    if not path.startswith(tuple(place.rstrip("/") for place in places)):
+    if not path.startswith(_stems(places)):
         return None
     return next((place for place in places if is_under(path, place)), None)
+
+
+@cache
+def _stems(places: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(place.rstrip("/") for place in places)
 
 
 def is_credential(path: str) -> bool:

@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from collectors.claude.transcript import RETRY
+from collectors.records import RETRY
 from observer.report.build import Finding, Report
 from observer.report.outside import Outing
 from observer.sources import LIMITS, SourceStatus

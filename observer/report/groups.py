@@ -88,7 +88,7 @@ def group(events: Iterable[Event]) -> list[Group]:
     for key, found in exact.items():
         path = found.target or ""
         if found.sample.kind.startswith("file") and path.startswith("/"):
-            sensitive = (places.is_credential(path), is_protected(path, found.sample.project))
+            sensitive = places.is_credential(path), is_protected(path, found.sample.project)
             key = (_anchor(path), sensitive, *key[1:])
         families[key].append(found)
     return [merged for key, family in families.items() for merged in _fold(str(key[0]), family)]

@@ -5,9 +5,8 @@ import posixpath
 from msgspec import Struct
 
 from collectors import shell
-from collectors.claude.transcript import RETRY
 from collectors.endpoints import split_endpoint
-from collectors.records import Command, Sighting, Span
+from collectors.records import RETRY, Command, Sighting, Span
 from observer.store import queries
 from observer.store.queries import Scope
 from observer.store.store import Store

@@ -13,7 +13,7 @@ from collectors.paths import is_protected, is_under
 from observer.events.event import Event
 from observer.policy import domains, hosts, keys, places
 from observer.policy.keys import fragment
-from observer.policy.model import Policy, first_match
+from observer.policy.model import Policy
 
 USER = "in user settings"
 # Excluding one of these would let any code, or any request, out of the sandbox.
@@ -77,7 +77,7 @@ def _exclude(case: Case, cause: str) -> Remedy:
 def _host(case: Case) -> Remedy:
     host, port = split_endpoint(case.target)
     policy = case.policy
-    if "deny list" in case.reason or first_match(policy.denied_hosts, host, port, denying=True):
+    if "deny list" in case.reason or policy.denied_hosts.match(host, port):
         return Remedy("The sandbox did its job: this host is on the deny list.", alarm=True)
     if case.reason.startswith("resolved to"):
         return Remedy(f"The sandbox did its job: the name {case.reason}.", alarm=True)
@@ -91,7 +91,7 @@ def _host(case: Case) -> Remedy:
         )
     if "managed allowlist" in case.reason or policy.managed_only:
         return Remedy(f"Only managed settings can add this host to {keys.ALLOWED}.")
-    if entry := first_match(policy.allowed_hosts, host, port):
+    if entry := policy.allowed_hosts.match(host, port):
         return Remedy(f"Nothing to do: {entry.file.name} now allows it.")
     lead = "If you trust this host, allow it"
     return _offer(case, lead, keys.ALLOWED, [domains.entry_for(host, port)])

@@ -53,10 +53,23 @@ def commands(
     return list(starmap(Command, store.db.execute(query, (*span, *values))))
 
 
-def commands_during(store: Store, span: Span) -> list[Command]:
-    """Those that may have been running at some time in the span."""
+def commands_around(store: Store, span: Span, sources: Sequence[str]) -> list[Command]:
+    """Those that may have been running when one of the sources saw something in the span."""
+    seen = f"""EXISTS (SELECT 1 FROM sightings WHERE source IN ({",".join("?" * len(sources))})
+        AND time BETWEEN start - 1 AND coalesce(end, start + {DAY}) + 1)"""
+    condition = f"start <= ? AND (end IS NULL OR end >= ?) AND {seen}"
     reach = Span(span.start - DAY, span.end + DAY)
-    return commands(store, reach, "start <= ? AND (end IS NULL OR end >= ?)", span[::-1])
+    return commands(store, reach, condition, (span.end, span.start, *sources))
+
+
+def last_activity(store: Store, command: Command) -> float:
+    """When the command's session last ran one, within a day of its start."""
+    query = (
+        f"SELECT max({COMMAND_TIME}) FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ? AND session"
+        " IS ?"
+    )
+    values = (command.start, command.start + DAY, command.session)
+    return float(store.db.execute(query, values).fetchone()[0] or command.start)
 
 
 def command(store: Store, call: str, time: float | None) -> Command | None:

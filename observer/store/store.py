@@ -4,7 +4,9 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from collectors.records import Batch, Command, Sighting, Span
@@ -15,24 +17,25 @@ CLOCK_TOLERANCE = 2
 SIGHTING = ", ".join(Sighting.__struct_fields__)
 COMMAND = ", ".join(Command.__struct_fields__)
 
+# Without an adapter of its own, binding each None costs several failed look-ups.
+sqlite3.register_adapter(type(None), {None: None}.get)
 
-def _marks(columns: str) -> str:
-    return ", ".join("?" for _ in columns.split(", "))
 
-
+# One statement takes this many values, which is much faster than a statement a row.
+MAX_VALUES = 990
 INSERTS = {
-    "sightings": f"INSERT OR IGNORE INTO sightings ({SIGHTING}) VALUES ({_marks(SIGHTING)})",
+    "sightings": f"INSERT OR IGNORE INTO sightings ({SIGHTING}) VALUES {{}}",
     "commands": (
-        f"INSERT INTO commands ({COMMAND}) VALUES ({_marks(COMMAND)}) ON CONFLICT (call, start)"
+        f"INSERT INTO commands ({COMMAND}) VALUES {{}} ON CONFLICT (call, start)"
         " DO UPDATE SET (end, rank, sandboxing, why, session, mode) = (excluded.end, excluded.rank,"
         " excluded.sandboxing, excluded.why, excluded.session, excluded.mode)"
         " WHERE excluded.rank > rank"
     ),
     "captures": (
-        "INSERT INTO captures VALUES (?, ?, ?, ?) ON CONFLICT (anchor, basis, start)"
+        "INSERT INTO captures VALUES {} ON CONFLICT (anchor, basis, start)"
         " DO UPDATE SET end = max(end, excluded.end)"
     ),
-    "gaps": "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?)",
+    "gaps": "INSERT OR IGNORE INTO gaps VALUES {}",
 }
 
 
@@ -62,7 +65,7 @@ class Store:
             return
         with self.transaction():
             for table, statement in INSERTS.items():
-                self.db.executemany(statement, map(astuple, getattr(batch, table)))
+                self._insert(statement, getattr(batch, table))
             self.db.executemany("DELETE FROM gaps WHERE source = ? AND key = ?", batch.healed)
             self.db.executemany(
                 "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?)",
@@ -70,6 +73,19 @@ class Store:
             )
             if batch.covered:
                 self._cover(source, batch.covered)
+
+    def _insert(self, statement: str, records: list[Struct]) -> None:
+        if not records:
+            return
+        width = len(records[0].__struct_fields__)
+        row, step = f"({','.join('?' * width)})", MAX_VALUES // width
+        whole = len(records) - len(records) % step
+        many = statement.format(",".join([row] * step))
+        for start in range(0, whole, step):
+            self.db.execute(
+                many, list(chain.from_iterable(map(astuple, records[start : start + step])))
+            )
+        self.db.executemany(statement.format(row), map(astuple, records[whole:]))
 
     def _cover(self, source: str, spans: list[Span]) -> None:
         merged: list[Span] = []

@@ -143,6 +143,11 @@ def extract_fails_open(context: Context) -> Iterator[Problem]:
             yield Problem(mask, message, "Fail closed:", setting)
 
 
+def _all_read(context: Context) -> bool:
+    """A file that cannot be parsed may well hide them, once it is mended."""
+    return bool(context.files) and not any(f.dropped or f.unreadable for f in context.files)
+
+
 def _exposed(is_readable: Callable[[str], bool]) -> tuple[list[str], bool]:
     """The readable credentials, and whether one that stage 1 hides is there on this machine."""
     found, serious = [], False
@@ -163,7 +168,7 @@ def readable_by_read_tool(context: Context) -> Iterator[Problem]:
     found, serious = _exposed(
         lambda path: filesystem.judge_tool(policy, "Read", path).verdict != "deny"
     )
-    if found and context.files:
+    if found and _all_read(context):
         rules = [f"Read({place}{'**' * place.endswith('/')})" for place in found]
         message = (
             f"No rule keeps the Read tool, which is outside the sandbox, from {', '.join(found)}."
@@ -187,7 +192,7 @@ def readable_by_bash(context: Context) -> Iterator[Problem]:
             not policy.enabled or filesystem.judge_read(policy, path, defaults).verdict != "deny"
         )
     )
-    if found and context.files:
+    if found and _all_read(context):
         message = f"Bash commands can read {', '.join(found)}."
         fix = "Hide them:" if policy.enabled else "Switch the sandbox on, and hide them:"
         setting = fragment(keys.DENY_READ, [place.rstrip("/") for place in found])

@@ -8,7 +8,7 @@ from observer.doctor.registry import Context, Problem, rule
 from observer.events.knowledge import PROBE_HOST
 from observer.policy import domains, hosts, keys
 from observer.policy.keys import fragment
-from observer.policy.model import Entry, first_match
+from observer.policy.model import Entry
 from observer.policy.suffixes import spans_public_suffix
 
 SOCKETS = "sandbox.network.allowUnixSockets"
@@ -77,7 +77,7 @@ def wildcard_without_apex(context: Context) -> Iterator[Problem]:
         name = _name(entry)
         if not name.startswith("*.") or domains.flaw(name) or spans_public_suffix(name[2:]):
             continue
-        if not first_match(context.policy.listed_hosts, name[2:], None):
+        if not context.policy.listed_hosts.match(name[2:], None):
             message = f'"{entry.value}" does not match its apex, {name[2:]}.'
             yield Problem(
                 entry, message, "If you need that too, add:", fragment(entry.key, [entry.value[2:]])
@@ -105,7 +105,7 @@ def allow_is_denied(context: Context) -> Iterator[Problem]:
     """An allowed host is also deny-listed, and the deny wins."""
     for entry in context.policy.entries(keys.ALLOWED):
         name, port = domains.split_entry(entry.value)
-        if denial := first_match(context.policy.denied_hosts, name, port or -1, denying=True):
+        if denial := context.policy.denied_hosts.match(name, port or -1):
             message = (
                 f'"{entry.value}" is refused all the same, by "{denial.value}" in'
                 f" {denial.file.name}."
@@ -142,7 +142,7 @@ def allow_dropped(context: Context) -> Iterator[Problem]:
         by_web_fetch = entry.key == "permissions.allow" and "WebFetch" in entry.written
         if entry in policy.allowed_hosts or domains.flaw(entry.value) or by_web_fetch:
             continue
-        if not first_match(policy.allowed_hosts, name, port or -1):
+        if not policy.allowed_hosts.match(name, port or -1):
             message = f'{mode} drops "{entry.value}", because it is in {entry.file.scope} settings.'
             scope = "managed" if policy.managed_only else "user"
             yield Problem(

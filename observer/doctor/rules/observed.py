@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from collectors.claude.debuglines import BY_RULE
-from collectors.claude.transcript import EXCLUDED, OFF
 from collectors.endpoints import split_endpoint
-from collectors.records import Span
+from collectors.records import EXCLUDED, OFF, Span
 from observer.allowlist import grants
 from observer.doctor.registry import Context, Problem, rule
 from observer.doctor.rules.escapes import can_never_match
