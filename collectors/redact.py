@@ -1,6 +1,7 @@
 """Remove secrets from text before it is stored."""
 
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 HIDDEN = "***"
@@ -13,6 +14,7 @@ MAX_EXAMINED = 4000
 # Possessive groups are faulty before Python 3.11.5, so these patterns use atomic ones.
 # One shell word. An unclosed quote runs to the end, so a cut cannot expose what it held.
 WORD = r"""(?>(?:"(?>(?:[^"\\]|\\.?)*)"?|'[^']*+'?|\$?\([^)]*+\)?|`[^`]*+`?|\\.|[^\s;&|)'"`\\])+)"""
+CLOSERS = {"'": "'", '"': '"', "`": "`", "(": ")"}
 SECRET_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|api[-_]?key|access[-_]key|credentials?)"
 SECRET_HINTS = ("pass", "secret", "token", "key", "credential")
 URL = (
@@ -20,8 +22,26 @@ URL = (
     r"""([\w.:%\[\]${}*-]*)(?:(?:[^\s'"`;|)<>&]|&(?![&\s])|;(?=\w+=))*)"""
 )
 
+VALUE_START = rf"""(?i)(?<=[\w\]+])=(?![=~])|{SECRET_NAME}[\w-]{{0,40}}+\\?['"]?\s*[:=] ?"""
+
+# Most runs meet few of these patterns, and compiling them all would double the start-up time.
+pattern = cache(re.compile)
+
+
+def _without_value(match: re.Match[str]) -> str:
+    """Inside quotes, nothing tells where a value ends, so the rest of the word goes."""
+    word = match[0]
+    found = pattern(VALUE_START).search(word) if "=" in word or ":" in word else None
+    if not found or found.end() == len(word):
+        return word
+    kept = word[: found.end()]
+    opened = re.sub(r"""\\.|"(?:[^"\\]|\\.)*"|'[^']*'""", "", kept)
+    opener = next((character for character in opened if character in CLOSERS), "")
+    return kept + HIDDEN + CLOSERS.get(opener, "")
+
+
 # (text that must be present in lower case, pattern, replacement), applied in this order.
-COMMAND_RULES: list[tuple[tuple[str, ...], str, str]] = [
+COMMAND_RULES: list[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]]] = [
     (
         ("<<",),
         r"""(?ms)^([^\n]*(?<!<)<<-?\s*\\?(['"]?)([^\s'"<;&|)]+)\2[^\n]*\n).*?(^\t*\3$|\Z)""",
@@ -34,7 +54,7 @@ COMMAND_RULES: list[tuple[tuple[str, ...], str, str]] = [
         r"""(?s)((?<!\S)(?:-H|--(?:proxy-)?header)[\s=]*)(?=['"]?([\w-]+):)""" + WORD,
         rf"\1'\2: {HIDDEN}'",
     ),
-    (("=",), rf"""(?s)(?<=[\w\]+])=(?![=~]){WORD}""", f"={HIDDEN}"),
+    (("=", *SECRET_HINTS), f"(?s){WORD}", _without_value),
     (
         ("authorization", "cookie", "bearer "),
         r"""(?i)\b((?:authorization|cookie)\\?['"]?\s*:\s*\\?['"]?|bearer\s+)[^'"\n]+""",
@@ -84,9 +104,6 @@ OPAQUE = (
     r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{24,}"
     r"|(?<![\w+/.~-])(?!/)(?=[^\s\d]{0,40}\d)(?=[^\sA-Z]{0,20}[A-Z])[A-Za-z0-9+/]{40,}(?![\w./-])"
 )
-
-# Most runs meet few of these patterns, and compiling them all would double the start-up time.
-pattern = cache(re.compile)
 
 
 @lru_cache(maxsize=1 << 14)

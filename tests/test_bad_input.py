@@ -217,3 +217,11 @@ def test_a_large_history_is_read_by_several_processes_and_a_fault_in_one_is_name
     os.mkfifo(home.claude / "projects" / "odd.jsonl")
     report = home.report()
     assert report["count"] == 4 and "odd.jsonl" in report["reason"]
+
+
+def test_a_debug_line_whose_time_is_not_text_is_passed_over(home):
+    line = (
+        b"2027-01-02T06:44:31.976Z [ERROR] console.error: [SandboxDebug] User denied: a.test:443\n"
+    )
+    report = home.report("--from", home.file("debug.txt", line + line.replace(b".976", b"\xf8976")))
+    assert (report["count"], report["complete"]) == (1, True)

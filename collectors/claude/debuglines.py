@@ -20,7 +20,7 @@ VERDICT = (
     r"(?P<target>[\w.:\[\]-]{1,260}:\d{1,5})(?:: [\w.:, ()-]{1,400})?[ \t\r]*$"
 )
 LINE = (
-    r"(?m)^(?:(?P<time>\d{4}-\S{15,30}) (?:\[\w+\] )?(?:console\.\w+: )?)?(?:"
+    r"(?m)^(?:(?P<time>\d{4}-[\dT:.Z+-]{15,30}) (?:\[\w+\] )?(?:console\.\w+: )?)?(?:"
     rf"\[SandboxDebug\] (?:{VERDICT})?"
     r"|\[Stall\] tool_dispatch_(?P<phase>start|end) tool=(?:Bash|Monitor)"
     r" toolUseId=(?P<call>[\w-]+)"

@@ -5,7 +5,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from collectors.paths import absolute, covers, is_protected, physical
+from collectors.paths import absolute, covers, home_of, is_protected, physical
 
 TEMPORARY = ("/tmp/claude-*", "/var/folders/*/*/T")
 
@@ -47,7 +47,9 @@ def _closest(entries: list[str], path: str, project: str | None) -> int:
 @lru_cache(maxsize=64)
 def _expand(entries: tuple[str, ...], project: str | None) -> list[str]:
     names = (name for entry in entries for name in (TEMPORARY if entry == "$TMPDIR" else (entry,)))
-    return [physical(absolute(name, project)) for name in names]
+    home = home_of(project) or "~"
+    whole = (home + name[1:] if name.startswith("~") else name for name in names)
+    return [physical(absolute(name, project)) for name in whole]
 
 
 def policy_text(instructions: str) -> str | None:
