@@ -82,12 +82,12 @@ def _findings(look: Look, events: Iterable[Event]) -> list[Finding]:
     from observer.report.groups import group
     from observer.report.remedies import Case, remedy
 
-    policies, unknown = Policies(), Policy([])
+    # Saved evidence may come from another machine, whose settings we do not have.
+    policies = Policies(Policy([]) if look.request.files else None)
     is_noise = noise_test(look.request.config)
     findings = []
     for found in group(events):
-        # Saved evidence may come from another machine, whose settings we do not have.
-        policy = unknown if look.request.files else policies[found.sample.project]
+        policy = policies[found.sample.project]
         case = Case(found.sample, found.target or "", policy, is_noise(found.sample))
         findings.append(Finding(found, remedy(case)))
     return sorted(findings, key=_urgency)
