@@ -29,7 +29,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     ignore: tuple[Ignore, ...] = ()
     retention_days: Annotated[int, Meta(ge=1, le=36500)] = 90
     max_store_mb: Annotated[int, Meta(ge=1)] = 1024
-    tool_timeout: Annotated[float, Meta(gt=0, le=86400)] = 30
+    tool_timeout: Annotated[float, Meta(gt=0, le=86400)] = 30.0
     log_denials: bool = False
     log_command: str = "/usr/bin/log"
     audit_log: str | None = None

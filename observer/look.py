@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, structs
 
@@ -19,12 +19,18 @@ from observer.store.pruning import prune
 from observer.store.store import Store
 from observer.window import EVERYTHING, Window
 
+if TYPE_CHECKING:
+    from observer.policy.model import Policies
+
 Answer = TypeVar("Answer")
 STORE_TROUBLE = (sqlite3.Error, OSError, Refusal)
 
 
 class Request(Struct, frozen=True):
-    """`summary` says that the question is about groups of events, and not about each one."""
+    """`summary` says that the question is about groups of events, and not about each one.
+
+    `policies` stand in for this machine's settings.
+    """
 
     config: Config
     window: Window
@@ -33,6 +39,7 @@ class Request(Struct, frozen=True):
     progress: Progress | None = None
     rely_on_daemon: bool = False
     summary: bool = False
+    policies: "Policies | None" = None
 
 
 class Look(Struct):

@@ -28,14 +28,18 @@ class SourceStatus(Struct):
     gaps: list[Gap] = []
 
 
+def audit_log(config: Config) -> Path:
+    return Path(config.audit_log).expanduser() if config.audit_log else configured_log()
+
+
 def available(config: Config) -> dict[str, Source]:
-    audit_log = Path(config.audit_log).expanduser() if config.audit_log else configured_log()
+    log = audit_log(config)
     journal = Path(config.journal_dir).expanduser() if config.journal_dir else None
     sources: list[Source] = [
         Claude(locations.claude_dir(), locations.spool_dir()),
         UnifiedLog(config.log_command, config.tool_timeout),
-        Journal(journal, audit_log, config.tool_timeout),
-        AuditLog(audit_log),
+        Journal(journal, log, config.tool_timeout),
+        AuditLog(log),
     ]
     return {source.name: source for source in sources}
 

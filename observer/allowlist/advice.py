@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from observer import locations
 from observer.allowlist import grants, stages
 from observer.allowlist.proposal import Proposal, wildcards
 from observer.allowlist.proposal import propose as sort_hosts
@@ -45,7 +46,7 @@ class Advice(Struct):
         found += [f'The exclusion "{entry}" was never used.' for entry in self.idle_exclusions]
         if not self.policy.flag("sandbox.failIfUnavailable"):
             found.append(
-                "Set sandbox.failIfUnavailable, or a sandbox that cannot start is skipped."
+                "Set sandbox.failIfUnavailable: without it, a sandbox that cannot start is skipped."
             )
         return found
 
@@ -53,7 +54,7 @@ class Advice(Struct):
 def advise(look: Look, scope: Scope, accepted: Sequence[str] = ()) -> Advice:
     usage = measure(look, scope)
     user = next((f for f in usage.policies[None].files if f.scope == "user"), None)
-    user = user or files.load(files.user_path(), "user")
+    user = user or SettingsFile("user", files.user_path(), locations.claude_dir())
     if user.faults or user.unreadable:
         # The client ignores it, so none of it is in force, and none is carried over.
         user = SettingsFile("user", user.path, user.base)

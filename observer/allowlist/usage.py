@@ -119,6 +119,7 @@ def measure(look: Look, scope: Scope, events: list[Event] | None = None) -> Usag
         if (place := split_endpoint(event.target)) not in uses:
             uses[place] = Use(*place)
         uses[place].add(event)
+    policies = Policies() if look.request.policies is None else look.request.policies
     covered = coverage.measure(look.store, look.request.window.span, scope)
     usage = Usage(
         look.request.window,
@@ -127,7 +128,7 @@ def measure(look: Look, scope: Scope, events: list[Event] | None = None) -> Usag
         covered,
         look.blind,
         look.shortcomings,
-        Policies(),
+        policies,
     )
     _distrust_silent_approvals(usage, unnamed)
     return usage

@@ -27,6 +27,10 @@ COMMANDS = {
     "service": "service",
     "status": "status",
     "audit-rules": "audit_rules",
+    "demo": "demo",
+    "config": "housekeeping",
+    "purge": "housekeeping",
+    "completion": "housekeeping",
 }
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from observer.doctor import rules  # noqa: F401
 from observer.doctor.positions import line_of
-from observer.doctor.registry import RULES, SEVERITIES, Context, Platform, Problem, Rule, Severity
+from observer.doctor.registry import SEVERITIES, Context, Platform, Problem, Rule, Severity
+from observer.doctor.rules import RULES
 from observer.doctor.rules.escapes import HELPERS, helper_path
 from observer.look import Look
 from observer.policy import commands, keys

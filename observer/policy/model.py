@@ -171,9 +171,17 @@ class Policy:
 
 
 class Policies(dict[str | None, Policy]):
-    """Today's policy for each project, read when it is first asked for."""
+    """Today's policy for each project, read when it is first asked for.
+
+    A `fixed` one holds for every project, and then no file is read.
+    """
+
+    def __init__(self, fixed: Policy | None = None) -> None:
+        self.fixed = fixed
 
     def __missing__(self, project: str | None) -> Policy:
+        if self.fixed:
+            return self.fixed
         if project is None:
             self[project] = Policy.current(None)
         elif "\0" in project:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from observer.cli.main import run
-from observer.doctor.examination import RULES
+from observer.doctor.rules import RULES
 from tests.support.needs import shared
 
 LINUX = ("--platform", "linux")

@@ -1,5 +1,6 @@
 """The lint rules, by subject. Importing a module registers its rules."""
 
+from observer.doctor.registry import RULES
 from observer.doctor.rules import (
     credentials,
     escapes,
@@ -12,6 +13,7 @@ from observer.doctor.rules import (
 )
 
 __all__ = [
+    "RULES",
     "credentials",
     "escapes",
     "files",

@@ -1,0 +1,19 @@
+"""A small capture of the real client, for a machine that has no history of its own."""
+
+from pathlib import Path
+
+from observer.config import Config
+from observer.look import Request
+from observer.policy import files
+from observer.policy.model import Policies, Policy
+from observer.window import EVERYTHING
+
+CAPTURE = Path(__file__).with_name("capture")
+
+
+def request() -> Request:
+    """Nothing of this machine takes part: not its settings, its config or its store."""
+    evidence = sorted(str(path) for path in CAPTURE.iterdir() if path.suffix in (".jsonl", ".txt"))
+    settings = files.load(CAPTURE / "settings.json", "user")
+    settings.path = files.user_path()
+    return Request(Config(), EVERYTHING, files=evidence, policies=Policies(Policy([settings])))

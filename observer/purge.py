@@ -1,0 +1,39 @@
+"""Delete what we stored, and nothing else: the state directory may be shared with other files."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from observer import locations, spool
+from observer.errors import FAILED, Refusal
+from observer.store import database, locks
+
+OURS = (
+    f"{database.FILE}*",
+    "spool",
+    "changes",
+    "daemon.log",
+    ".observer-canary-*",
+    locks.INGEST_LOCK,
+    locks.DAEMON_LOCK,
+)
+
+
+def stored() -> list[Path]:
+    return sorted(path for pattern in OURS for path in locations.state_dir().glob(pattern))
+
+
+def require_idle() -> None:
+    if locks.is_locked(locations.state_dir() / locks.DAEMON_LOCK):
+        raise Refusal("the daemon is running: stop it first (`observer service uninstall`)", FAILED)
+    if len(spool.finished()) < len(list(locations.spool_dir().glob("*/"))):
+        raise Refusal("a client is running under `observer run`: end it first", FAILED)
+
+
+def delete() -> None:
+    directory = locations.state_dir()
+    with locks.ingest_lock(directory, database.BUSY_SECONDS):
+        for path in stored():
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    with suppress(OSError):
+        directory.rmdir()
