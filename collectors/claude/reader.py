@@ -18,8 +18,8 @@ from collectors.records import Batch, Cursor, Gap
 
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
 Work = tuple[File, bytes | None]
-# A transaction holds about this many records, and a large file is committed this often.
-BATCH = 4000
+# A transaction holds about this many records or files, and a large file is committed this often.
+BATCH, FILES = 4000, 150
 CHECKPOINT = 16 << 20
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
@@ -45,7 +45,7 @@ def _read_share(work: list[Work]) -> Iterator[Batch | str]:
         try:
             for batch in read_file(file, cursor):
                 pooled.extend(batch)
-                if len(pooled) >= BATCH:
+                if len(pooled) >= BATCH or len(pooled.cursors) >= FILES:
                     yield pooled
                     pooled = Batch()
         except FileNotFoundError:
