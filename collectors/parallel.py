@@ -29,9 +29,11 @@ def workers_for(size: int) -> int:
 
 def spread(jobs: Sequence[Callable[[], Iterator[Item]]], shape: Any) -> Iterator[Item]:
     """Yield what the jobs yield, each job's items in their order. They must be of `shape`."""
-    if len(jobs) == 1:
-        yield from jobs[0]()
-        return
+    return jobs[0]() if len(jobs) == 1 else forked(jobs, shape)
+
+
+def forked(jobs: Sequence[Callable[[], Iterator[Item]]], shape: Any) -> Iterator[Item]:
+    """Run each job in a process of its own, while the caller works on what they yield."""
     decoder = msgspec.msgpack.Decoder(shape)
     children: dict[IO[bytes], int] = {}
     try:

@@ -7,6 +7,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO
 
 from msgspec import Struct
@@ -164,14 +165,9 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
             first = block[start:] if form.read in (_transcript, _journal_export) else passed + block
             yield form.source, Batch()
             whole: Blocks = itertools.chain([first], data)
-            if (
-                summary
-                and form.read is _unified_log
-                and name != "-"
-                and stream is file
-                and file.seekable()
-            ):
-                whole = _folded(name, whole)
+            rereadable = name != "-" and stream is file and file.seekable()
+            if summary and rereadable and form.read is _unified_log:
+                whole = _folded(name, whole, skipped)
             for batch in form.read(storable(name), whole):
                 yield form.source, batch
             if skipped:
@@ -186,12 +182,18 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
     raise Unreadable(TOO_LONG if skipped else "no known format was found in it")
 
 
-def _folded(name: str, data: Blocks) -> Blocks:
+def _folded(name: str, data: Blocks, skipped: list[Block]) -> Blocks:
+    from collectors import parallel
     from collectors.seatbelt import folding
 
+    # This pass notes the overlong lines, which another process could not tell us of.
     with open(name, "rb") as again:
-        particular = folding.particular_processes(_whole_lines(again, []))
-    return data if particular is None else folding.fold(data, particular)
+        particular = folding.particular_processes(_whole_lines(again, skipped))
+    if particular is None:
+        return data
+    job = partial(folding.fold, data, particular)
+    large = parallel.workers_for(os.path.getsize(name)) > 1
+    return parallel.forked([job], bytes) if large else job()
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Blocks:

@@ -155,8 +155,9 @@ rows = st.tuples(
 
 
 @quick
-@given(st.lists(rows, min_size=1, max_size=40).map(sorted), st.booleans())
-def test_folding_equal_rows_changes_no_report(home, drawn, everything):
+@given(st.lists(rows, min_size=1, max_size=40).map(sorted), st.integers(0, 1), st.booleans())
+def test_folding_equal_rows_changes_no_report(home, drawn, overlaps, everything):
+    drawn = drawn + drawn[len(drawn) // 2 :] * overlaps
     path = str(home.file("rows.log", "".join(compact(*row) for row in drawn)))
 
     def report(summary):

@@ -13,16 +13,22 @@ ROW = re.compile(
     rb"(?:(\d{1,6}) duplicate reports? for )?Sandbox: ([^(\n]+)(\(\d+\))( deny[^\n]*)"
 )
 PROCESS = re.compile(rb"Sandbox: ([^(\n]+\(\d+\))")
+SECOND = re.compile(rb"\n(2.{18})")
 MARKS = (b"\nCMD64_", b"\nViolation:", b" sandboxd[")
 MAX_KINDS = 100_000
 
 
 def particular_processes(blocks: Iterable[bytes]) -> set[bytes] | None:
-    """None when nothing may be folded: the rows around a loss give the bounds of its gap."""
-    found, last = set(), b""
+    """None when nothing may be folded.
+
+    The rows around a loss give the bounds of its gap. Where time goes back, two saved logs may
+    overlap, and a row that is in both counts once.
+    """
+    found, last, seconds = set(), b"\n", [b""]
     for block in blocks:
         data = last + block
-        if b"=== Messages dropped" in data:
+        seconds = [seconds[-1], *SECOND.findall(data)]
+        if b"=== Messages dropped" in data or seconds != sorted(seconds):
             return None
         for mark in MARKS:
             at = data.find(mark)

@@ -52,15 +52,20 @@ def tool_test(config: Config) -> Callable[[str | None], bool]:
 
 @cache
 def _noise_test(rules: tuple[Ignore, ...]) -> Callable[..., bool]:
+    @lru_cache(maxsize=4096)
+    def targets(kind: str, operation: str, process: str) -> list[re.Pattern[str]]:
+        return [
+            re.compile(rule.target or "")
+            for rule in rules
+            if rule.kind in (None, kind)
+            and re.search(rule.operation or "", operation)
+            and re.search(rule.process or "", process)
+        ]
+
     @lru_cache(maxsize=1 << 14)
     def test(kind: str, operation: str | None, target: str | None, process: str | None) -> bool:
-        return any(
-            rule.kind in (None, kind)
-            and (not rule.operation or re.search(rule.operation, operation or ""))
-            and (not rule.target or re.search(rule.target, target or ""))
-            and (not rule.process or re.search(rule.process, process or ""))
-            for rule in rules
-        )
+        patterns = targets(kind, operation or "", process or "")
+        return any(pattern.search(target or "") for pattern in patterns)
 
     return test
 

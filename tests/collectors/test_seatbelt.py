@@ -133,3 +133,13 @@ def test_a_loss_marker_is_a_gap(home):
     stand_in_log(home, seatbelt("", eventType="lossEvent"))
     assert verdict(home.report()) == ("unobservable", 2, None)
     assert len(home.report()["sources"][1]["gaps"]) == 1
+
+
+def test_a_large_file_gives_what_its_stream_does(home):
+    """A file is folded, in a second process where there is a core for it. A stream is not."""
+    row = "2026-09-01 10:00:{:02}.000 E  kernel[0:1] (Sandbox) Sandbox: git(7) deny(1) mach-lookup s{}\n"
+    rows = [row.format(number // 1000, number % 3) for number in range(60_000)]
+    text = "".join([*rows[:30_000], "x" * (33 << 20), "\n", *rows[30_000:]])
+    from_file = home.report("--from", home.file("rows.log", text))
+    assert from_file["denials"] == home.report("--from", "-", input=text)["denials"]
+    assert from_file["count"] == 60_000 and "longer than 32 MiB" in from_file["reason"]
