@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 
+from ahocorasick_rs import AhoCorasick, MatchKind
 from msgspec import Struct
 
 from collectors import shell
@@ -16,6 +17,8 @@ from collectors.records import Kind
 from collectors.redact import CUT, pattern, redact_text
 
 MAX_LINE = 700
+# Only a leftmost search uses the processor's vector instructions.
+ERROR_TEXT = AhoCorasick(NEEDLES, matchkind=MatchKind.LeftmostFirst)
 MACOS_PATHS = ("/Users/", "/private/", "/Volumes/", "/Library/", "/var/folders/", "/opt/homebrew")
 # Programs that show text from elsewhere. An error among that text is not theirs.
 PRINTERS = frozenset(
@@ -60,7 +63,7 @@ class Run(Struct, frozen=True):
 
 
 def has_error_text(output: str) -> bool:
-    return any(map(output.__contains__, NEEDLES))
+    return bool(ERROR_TEXT.find_matches_as_indexes(output))
 
 
 def infer(output: str, run: Run) -> list[Denial]:
@@ -68,9 +71,7 @@ def infer(output: str, run: Run) -> list[Denial]:
     for hint, join, glue in JOINS:
         output = pattern(join).sub(glue, output) if hint in output else output
     found: dict[tuple[Kind, str | None], Denial] = {}
-    needles = [needle for needle in NEEDLES if needle in output]
-    lines = [line for line in output.split("\n") for needle in needles if needle in line]
-    for line in dict.fromkeys(lines):
+    for line in dict.fromkeys(filter(has_error_text, output.split("\n"))):
         if len(line) <= MAX_LINE and (denial := _read(line.strip(), run)):
             found.setdefault((denial.kind, denial.target), denial)
     named = {kind for kind, target in found if target}

@@ -19,7 +19,7 @@ from collectors.records import Batch, Cursor, Gap
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
 Work = tuple[File, bytes | None]
 # A transaction holds about this many records or files, and a large file is committed this often.
-BATCH, FILES = 4000, 150
+BATCH, FILES = 2000, 150
 CHECKPOINT = 16 << 20
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2

@@ -13,7 +13,7 @@ NO_DNS = "no direct DNS in the sandbox"
 NO_ROUTE = "no direct network in the sandbox"
 NO_SOCKET = "Unix sockets are blocked"
 NO_START = "the sandbox failed to start"
-# Every signature holds one of these, so that most output is passed over at the speed of `in`.
+# Every signature holds one of these, so that most output is passed over in one quick search.
 NEEDLES = (
     "ead-only file system",
     "ermission denied",
