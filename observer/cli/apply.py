@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.endpoints import split_endpoint
-from observer import errors, locations
+from observer import errors
 from observer.allowlist import safeguards, stages
 from observer.allowlist.advice import Advice
 from observer.cli.consent import confirm, report_written, require_unconfined, show_diff
-from observer.cli.options import (
-    Options,
-)
+from observer.cli.options import Options
 from observer.errors import Refusal
 from observer.policy import editing, files, history
 from observer.policy.editing import Draft
@@ -36,7 +34,8 @@ def write(advice: Advice, options: Options) -> None:
     if not draft.changes:
         show(wrap(f"{draft.file.name} already has this."), sys.stderr)
         return
-    if to_user or draft.file.exists or locations.managed_dir() in draft.file.path.parents:
+    # A new file that the client does not read by itself changes no setting.
+    if to_user or draft.file.exists or files.scope_of(output) != "user":
         require_unconfined()
         show_diff(editing.diff(draft.file, draft.data), to_stderr=options["as_json"])
         show(_blocked(advice, draft), sys.stderr if options["as_json"] else None)

@@ -280,6 +280,14 @@ def test_output_has_no_secret_and_replays_clean(home):
     assert home.json("replay", "stage2.json")["exit"] == 0
 
 
+def test_output_asks_before_it_makes_a_file_that_the_client_reads(home):
+    three_days(home)
+    local = home.project / ".claude" / "settings.local.json"
+    assert home.run("propose", "--output", local).returncode == 1 and not local.exists()
+    assert home.run("propose", "--output", local, "--yes").returncode == 0 and local.exists()
+    assert home.run("undo", "--yes").returncode == 0 and not local.exists()
+
+
 def replayed(home, settings):
     return home.json("replay", home.file("candidate.json", json.dumps(settings)))
 
