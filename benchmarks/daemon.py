@@ -53,10 +53,8 @@ def idle(process: psutil.Process, seconds: float) -> None:
     before = sum(process.cpu_times()[:4])
     time.sleep(seconds)
     share = (sum(process.cpu_times()[:4]) - before) / seconds
-    print(
-        f"idle for {seconds:.0f} s: {share:.2%} of a core, {process.memory_info().rss / 2**20:.0f}"
-        " MB"
-    )
+    memory = process.memory_info().rss / 2**20
+    print(f"idle for {seconds:.0f} s: {share:.2%} of a core, {memory:.0f} MB")
 
 
 def latency(home: Scratch, log: Path, samples: int) -> None:

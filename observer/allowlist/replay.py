@@ -45,6 +45,10 @@ class Replay(Struct):
         return sorted(found, key=lambda item: (item[0].target or "", item[0].command or ""))
 
     @property
+    def status(self) -> str:
+        return "breaks" if self.of("blocked") else "unobservable" if self.doubt else "ok"
+
+    @property
     def doubt(self) -> str | None:
         """Why "nothing would break" cannot be said."""
         usage, share = self.usage, self.usage.coverage.share or 0

@@ -28,6 +28,7 @@ TITLES: dict[Effect, str] = {
     "let_through": "Would newly have been let through",
     "sandboxed": "Would have run in the sandbox, where they may fail",
 }
+EXIT = {"ok": errors.OK, "breaks": errors.VIOLATIONS, "unobservable": errors.UNOBSERVABLE}
 SHOWN = 40
 
 
@@ -58,17 +59,10 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
         show_json(_as_json(result))
     else:
         show(_as_text(result))
-    return (
-        errors.VIOLATIONS
-        if result.of("blocked")
-        else errors.UNOBSERVABLE
-        if result.doubt
-        else errors.OK
-    )
+    return EXIT[result.status]
 
 
 def _as_json(result: Replay) -> dict[str, Any]:
-    status = "breaks" if result.of("blocked") else "unobservable" if result.doubt else "ok"
     effects = {
         effect: [
             {"target": found.target, "command": found.command, "why": found.why, "count": count}
@@ -77,7 +71,8 @@ def _as_json(result: Replay) -> dict[str, Any]:
         for effect in TITLES
     }
     entries = {"unused": result.unused, "use_unknown": result.unknown, "removed": result.removed}
-    return summary(result.usage) | {"status": status, "reason": result.doubt} | effects | entries
+    verdict = {"status": result.status, "reason": result.doubt}
+    return summary(result.usage) | verdict | effects | entries
 
 
 def _as_text(result: Replay) -> Iterator[str]:

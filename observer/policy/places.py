@@ -34,15 +34,8 @@ CACHES = (
     ),
 )
 RUNS_LATER = (
-    *(
-        "~/.bash_login",
-        "~/.zshenv",
-        "~/.zlogin",
-        "~/.config/fish",
-        "~/.config/observer",
-        "~/.config/git",
-        "~/.claude",
-    ),
+    *("~/.bash_login", "~/.zshenv", "~/.zlogin", "~/.config/fish", "~/.config/observer"),
+    *("~/.config/git", "~/.claude"),
     *("~/bin", "~/.local/bin", "~/.local/lib", "~/.cargo/bin", "~/go/bin", "~/.npm/_npx"),
     *("~/.nvm", "~/.pyenv", "~/.rustup", "~/.volta", "~/.asdf", "~/.oh-my-zsh", "~/.vim"),
     *("~/.vimrc", "~/.config/nvim", "~/.config/autostart", "~/.config/systemd", "~/.bun/bin"),

@@ -65,8 +65,8 @@ def commands_around(store: Store, span: Span, sources: Sequence[str]) -> list[Co
 def last_activity(store: Store, command: Command) -> float:
     """When the command's session last ran one, within a day of its start."""
     query = (
-        f"SELECT max({COMMAND_TIME}) FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ? AND session"
-        " IS ?"
+        f"SELECT max({COMMAND_TIME}) FROM commands"
+        f" WHERE {COMMAND_TIME} BETWEEN ? AND ? AND session IS ?"
     )
     values = (command.start, command.start + DAY, command.session)
     return float(store.db.execute(query, values).fetchone()[0] or command.start)

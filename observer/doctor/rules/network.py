@@ -124,8 +124,7 @@ def allowlist_not_strict(context: Context) -> Iterator[Problem]:
     yield Problem(
         listed or policy.setting("sandbox.enabled"),
         "Without strictAllowlist no allowlist is a limit: the permission mode decides about"
-        " unlisted"
-        " hosts, and bypassPermissions lets them all through.",
+        " unlisted hosts, and bypassPermissions lets them all through.",
         "When `observer propose` is ready, set in user or managed settings:",
         fragment(keys.STRICT, True),
         "info" if in_stage_one else None,

@@ -54,8 +54,7 @@ def ran_unsandboxed(context: Context) -> Iterator[Problem]:
         yield Problem(
             enabled,
             f"The sandbox is enabled, yet {plural(len(latest), 'command')} ran unsandboxed, the"
-            " last"
-            f" in {latest[-1].project}.{'' if current else BEFORE}",
+            f" last in {latest[-1].project}.{'' if current else BEFORE}",
             "Run `observer doctor` in that project, and fail closed:",
             fragment("sandbox.failIfUnavailable", True),
             None if current else "info",
