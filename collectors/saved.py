@@ -7,7 +7,6 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import IO
 
 from msgspec import Struct
@@ -128,6 +127,7 @@ FORMATS = [
     ),
 ]
 SNIFFED = 1 << 16
+IN_MEMORY = 16 << 20
 
 
 def read(name: str, summary: bool = False) -> Iterator[tuple[str, Batch | Unobservable]]:
@@ -165,9 +165,9 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
             first = block[start:] if form.read in (_transcript, _journal_export) else passed + block
             yield form.source, Batch()
             whole: Blocks = itertools.chain([first], data)
-            rereadable = name != "-" and stream is file and file.seekable()
-            if summary and rereadable and form.read is _unified_log:
-                whole = _folded(name, whole, skipped)
+            if summary and form.read is _unified_log:
+                again = stream if name != "-" and file.seekable() else None
+                whole = _folded(first, data, again)
             for batch in form.read(storable(name), whole):
                 yield form.source, batch
             if skipped:
@@ -182,18 +182,28 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
     raise Unreadable(TOO_LONG if skipped else "no known format was found in it")
 
 
-def _folded(name: str, data: Blocks, skipped: list[Block]) -> Blocks:
-    from collectors import parallel
+def _folded(first: bytes, rest: Blocks, again: IO[bytes] | None) -> Blocks:
+    """Folding takes two passes, so a pipe is copied to a file that has no name."""
+    import tempfile
+
     from collectors.seatbelt import folding
 
-    # This pass notes the overlong lines, which another process could not tell us of.
-    with open(name, "rb") as again:
-        particular = folding.particular_processes(_whole_lines(again, skipped))
-    if particular is None:
-        return data
-    job = partial(folding.fold, data, particular)
-    large = parallel.workers_for(os.path.getsize(name)) > 1
-    return parallel.forked([job], bytes) if large else job()
+    data = itertools.chain([first], rest)
+    if not folding.ROW.search(b"\n" + first):
+        yield from data
+        return
+    with tempfile.SpooledTemporaryFile(IN_MEMORY) as copy:
+        # Going through the blocks here notes the overlong lines, and lets progress show.
+        survey = folding.Survey()
+        for block in data:
+            survey.add(block)
+            if again is None:
+                copy.write(block)
+            yield b""
+        stream = again or copy
+        size = stream.tell()
+        stream.seek(0)
+        yield from survey.fold(_whole_lines(stream, []), size)
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Blocks:

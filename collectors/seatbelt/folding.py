@@ -6,6 +6,9 @@ process that has a tag or a sandboxd report are left alone, since their pid and 
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
+
+from collectors import parallel
 
 # Bytes, so that only what is left has to be decoded.
 ROW = re.compile(
@@ -18,29 +21,37 @@ MARKS = (b"\nCMD64_", b"\nViolation:", b" sandboxd[")
 MAX_KINDS = 100_000
 
 
-def particular_processes(blocks: Iterable[bytes]) -> set[bytes] | None:
-    """None when nothing may be folded.
+class Survey:
+    """A first pass over the log, which finds what has to be left alone."""
 
-    The rows around a loss give the bounds of its gap. Where time goes back, two saved logs may
-    overlap, and a row that is in both counts once.
-    """
-    found, last, seconds = set(), b"\n", [b""]
-    for block in blocks:
-        data = last + block
-        seconds = [seconds[-1], *SECOND.findall(data)]
+    def __init__(self) -> None:
+        self._particular: set[bytes] = set()
+        self._foldable = True
+        self._line, self._second = b"\n", b""
+
+    def add(self, block: bytes) -> None:
+        data = self._line + block
+        seconds = [self._second, *SECOND.findall(data)]
+        # The rows around a loss give the bounds of its gap. Where time goes back, two saved logs
+        # may overlap, and a row that is in both counts once.
         if b"=== Messages dropped" in data or seconds != sorted(seconds):
-            return None
+            self._foldable = False
         for mark in MARKS:
             at = data.find(mark)
             while at >= 0:
                 if match := PROCESS.search(data, data.rfind(b"\n", 0, at) + 1, at + 300):
-                    found.add(match[1])
+                    self._particular.add(match[1])
                 at = data.find(mark, at + 1)
-        last = data[data.rfind(b"\n", 0, -1) + 1 :]
-    return found
+        self._line, self._second = data[data.rfind(b"\n", 0, -1) + 1 :], seconds[-1]
+
+    def fold(self, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
+        if not self._foldable:
+            return blocks
+        job = partial(_fold, blocks, self._particular)
+        return parallel.forked([job], bytes) if parallel.workers_for(size) > 1 else job()
 
 
-def fold(blocks: Iterable[bytes], particular: set[bytes]) -> Iterator[bytes]:
+def _fold(blocks: Iterable[bytes], particular: set[bytes]) -> Iterator[bytes]:
     # For each kind of row: how many there were, and the leads and pid of the first and last.
     counts: dict[bytes, int] = {}
     ends: dict[bytes, list[bytes]] = {}
