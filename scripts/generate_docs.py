@@ -20,12 +20,18 @@ The observed rules look at the last 30 days, and warn only of what happened afte
 changed. With `--settings FILE`, no history is read."""
 
 
+def context_of(command: click.Command, name: str = "observer") -> click.Context:
+    """With the settings of a real run: click keeps the first help option that it builds."""
+    settings = {**observer.context_settings, **command.context_settings}
+    return click.Context(command, info_name=name, terminal_width=80, **settings)
+
+
 def walk(
     command: click.Command, words: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], click.Command]]:
     yield words, command
     if isinstance(command, click.Group):
-        context = click.Context(command)
+        context = context_of(command)
         for name in command.list_commands(context):
             if child := command.get_command(context, name):
                 yield from walk(child, (*words, name))
@@ -39,7 +45,7 @@ def options() -> str:
     ]
     for words, command in walk(observer):
         name = " ".join(("observer", *words))
-        text = command.get_help(click.Context(command, info_name=name, terminal_width=80))
+        text = command.get_help(context_of(command, name))
         sections += [f"## {name}", f"```text\n{text}\n```"]
     return "\n\n".join(sections) + "\n"
 

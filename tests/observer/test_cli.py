@@ -32,9 +32,7 @@ def test_every_help_has_an_example_that_parses(home, words):
         command = observer
         while isinstance(command, click.Group):
             command = command.get_command(None, arguments.pop(0))
-        command.make_parser(click.Context(command, **command.context_settings)).parse_args(
-            arguments
-        )
+        command.make_parser(generate_docs.context_of(command)).parse_args(arguments)
 
 
 @pytest.mark.parametrize("name", generate_docs.PAGES)
