@@ -47,7 +47,7 @@ def test_version(home):
 
 
 def test_bash_completes_commands_and_options(home):
-    script = f"""PATH={Path(OBSERVER).parent}:$PATH; eval "$(observer completion bash)"
+    script = f"""PATH="{Path(OBSERVER).parent}":$PATH; eval "$(observer completion bash)"
         try() {{ COMP_WORDS=(observer "$@"); COMP_CWORD=$#; COMPREPLY=(); _observer_completion observer; echo "${{COMPREPLY[@]}}"; }}
         try pr; try report --source j"""
     if sys.platform == "darwin":

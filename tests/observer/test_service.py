@@ -1,7 +1,6 @@
 import json
 import plistlib
 import subprocess
-import sys
 
 import pytest
 
@@ -10,7 +9,7 @@ from tests.support.needs import ROOT, need_tool
 LAUNCHD = ("--manager", "launchd")
 # launchctl's own statuses: 3 and 113 for an agent that is not loaded, 5 while one is still
 # there, and 125 with no GUI session.
-LAUNCHCTL = f"""#!{sys.executable}
+LAUNCHCTL = """
 import json, os, sys
 path = os.environ["HOME"] + "/launchd.json"
 state, verb = json.load(open(path)), sys.argv[1]
@@ -33,7 +32,7 @@ sys.exit(status)
 
 @pytest.fixture
 def launchd(home):
-    home.file("bin/launchctl", LAUNCHCTL).chmod(0o755)
+    home.program("bin/launchctl", LAUNCHCTL)
     home.env["PATH"] = str(home.path / "bin")
     path = home.file(
         "launchd.json", json.dumps({"gui": True, "loaded": False, "unloading": 0, "calls": []})

@@ -1,6 +1,7 @@
 """A scratch HOME with a clean environment, in which the installed command runs."""
 
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -82,6 +83,13 @@ class Home:
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def program(self, name, source):
+        """An executable in Python. A `#!` line cannot name a path with a space."""
+        command = shlex.join([sys.executable, str(self.file(f"{name}.py", source))])
+        path = self.file(name, f'#!/bin/sh\nexec {command} "$@"\n')
+        path.chmod(0o755)
         return path
 
     def stored_bytes(self):

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import subprocess
-import sys
 import time
 from datetime import UTC, datetime
 
@@ -97,7 +96,7 @@ def seatbelt(message, at=None, **fields):
     return json.dumps(row | fields) + "\n"
 
 
-STAND_IN_LOG = """#!{python}
+STAND_IN_LOG = """
 import json, pathlib, sys, time
 here = pathlib.Path(__file__).parent
 with open(here / "log.calls", "a") as calls:
@@ -120,6 +119,5 @@ def stand_in_log(home, rows="", ending="""print('{"count":1,"finished":1}')""", 
     """An executable that answers as /usr/bin/log does."""
     home.file("log.rows", rows)
     home.file("log.stream", "")
-    path = home.file("log", STAND_IN_LOG.format(python=sys.executable, ending=ending))
-    path.chmod(0o755)
+    path = home.program("log", STAND_IN_LOG.format(ending=ending))
     home.configure(**{"sources": ["claude", "unified-log"], "log_command": path} | config)
