@@ -59,12 +59,11 @@ def status_of(name: str, blind: Unobservable | None, others: Sequence[str]) -> S
     if blind is None:
         return SourceStatus(name, "observed")
     remedy = blind.remedy
-    if kept := [other for other in others if other != name]:
+    kept = [other for other in others if other != name] or ["claude"]
+    if name not in kept:
         listed = ", ".join(f'"{other}"' for other in kept)
         place = locations.abbreviate(locations.config_file())
         remedy += f"; or leave it out for good with sources = [{listed}] in {place}"
-    elif name != "claude":
-        remedy += '; or leave it out for good with sources = ["claude"] in config.toml'
     return SourceStatus(name, "unobservable", blind.reason, remedy)
 
 

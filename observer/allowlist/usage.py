@@ -90,7 +90,8 @@ class Usage(Struct):
     def unobservable(self) -> str | None:
         """Why nothing can be said of which hosts were reached."""
         if self.blind:
-            return "; ".join(self.blind)
+            cause = "; ".join(self.blind)
+            return cause if self.coverage.share else f"{cause}. {HOW_TO_CAPTURE}"
         if self.coverage.share is None:
             return f"no sandboxed command ran {self.window.phrase}. {HOW_TO_CAPTURE}"
         if self.coverage.share == 0:

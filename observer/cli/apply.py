@@ -37,7 +37,7 @@ def write(advice: Advice, options: Options) -> None:
     # A new file that the client does not read by itself changes no setting.
     if to_user or draft.file.exists or files.scope_of(output) != "user":
         require_unconfined()
-        show_diff(editing.diff(draft.file, draft.data), to_stderr=options["as_json"])
+        show_diff(["", *editing.diff(draft.file, draft.data)], to_stderr=options["as_json"])
         show(_blocked(advice, draft), sys.stderr if options["as_json"] else None)
         confirm(f"Write {draft.file.name}?", options["yes"])
         report_written(draft.file.name, history.apply(draft, "propose"))

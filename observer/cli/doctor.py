@@ -138,6 +138,8 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 def _posture(posture: dict[str, Any]) -> Iterator[str]:
     yield from heading("In force")
+    if not posture["files"]:
+        yield "  no settings file"
     for file in posture["files"]:
         dropped = "" if file["loaded"] else ", NOT LOADED"
         yield from wrap(f"{locations.abbreviate(file['file'])} ({file['scope']}{dropped})", "  ")

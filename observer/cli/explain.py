@@ -1,5 +1,6 @@
 """`observer explain`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,9 +43,9 @@ def explain(what: str, subject: str, as_json: bool) -> int:
         if file.dropped:
             warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
     found = _explain(policy, what, subject)
-    observed = answer(
-        Request(config.load(), window.last(HISTORY)), lambda look: _observed(found, look)
-    )
+    # Only the client's proxy sees hosts.
+    request = Request(config.load(), window.last(HISTORY), ("claude",) if what == "host" else ())
+    observed = answer(request, lambda look: _observed(found, look))
     result = _ruling(found.ruling) | {
         "subject": subject,
         "details": [{"about": about} | _ruling(ruling) for about, ruling in found.details],
@@ -121,4 +122,5 @@ def _reason(ruling: dict[str, Any], indent: str) -> Iterator[str]:
     yield from wrap(f"{ruling['why'][0].upper()}{ruling['why'][1:]}.", indent)
     if rule := ruling["rule"]:
         place = f"{locations.abbreviate(rule['file'])}:{rule['line']}"
-        yield from wrap(f"{rule['key']}: {rule['value']} ({place})", indent)
+        value = json.dumps(rule["value"], ensure_ascii=False)
+        yield from wrap(f"{rule['key']}: {value} ({place})", indent)

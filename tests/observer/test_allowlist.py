@@ -82,6 +82,13 @@ def test_without_coverage_it_is_unobservable(home, command):
     assert not home.settings_file.exists()
 
 
+@pytest.mark.parametrize("command", ["hosts", "propose"])
+def test_a_machine_with_no_transcripts_is_told_how_to_capture(home, command):
+    (home.claude / "projects").rmdir()
+    listing = home.json(command)
+    assert listing["exit"] == 2 and "observer run" in listing["reason"]
+
+
 def test_each_way_of_being_covered(home):
     home.session().reach("a.test")
     home.session(mode="default").bash("ls")

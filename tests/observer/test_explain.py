@@ -79,3 +79,12 @@ def test_what_was_observed_is_unknown_and_not_zero_without_verdicts(home):
         None,
         "curl https://b.test",
     )
+
+
+def test_a_blind_kernel_source_says_nothing_about_a_host(home):
+    home.session().reach("x.a.test")
+    home.configure(sources=["claude", "auditd"], audit_log=home.path / "gone.log")
+    observed = home.json("explain", "host", "x.a.test")["observed"]
+    assert (observed["reached"], observed["denied"], observed["incomplete"]) == (1, 0, None)
+    assert home.json("explain", "write", "/opt/x")["observed"]["denied"] is None
+    assert "strictAllowlist: true" in home.run("explain", "host", "a.test").stdout
