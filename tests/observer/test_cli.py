@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from observer import __version__
 from observer.cli.main import observer
+from observer.config import Config
 from scripts import generate_docs
 from tests.support.home import OBSERVER, wait_for
 from tests.support.needs import ROOT
@@ -121,3 +123,12 @@ def test_a_long_ingest_shows_progress_only_on_a_terminal(home):
         wait_for(shown)
         process.kill()
     assert home.run("report", "--from", "-", input=row.decode() * 100_000).stderr == ""
+
+
+def test_the_manual_has_every_config_key_and_no_dead_link():
+    manual = (ROOT / "docs" / "configuration.md").read_text()
+    assert [key for key in Config.__struct_fields__ if f"| `{key}` |" not in manual] == []
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for name, anchor in re.findall(r"\]\(([\w/]*(?:\.md)?)(?:#([\w-]+))?\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.+)", (page.parent / (name or page)).read_text())
+            assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
