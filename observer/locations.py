@@ -1,6 +1,7 @@
 """Where our files and Claude Code's are."""
 
 import os
+import stat
 import sys
 from pathlib import Path
 
@@ -38,7 +39,9 @@ def managed_dir() -> Path:
 
 def make_private(directory: Path) -> Path:
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if directory.stat().st_mode & 0o077:
+    mode = directory.stat().st_mode
+    # A sticky directory, such as /tmp, is everyone's. Our files in it are private by themselves.
+    if mode & 0o077 and not mode & stat.S_ISVTX:
         directory.chmod(0o700)
     return directory
 

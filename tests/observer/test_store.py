@@ -154,3 +154,11 @@ def test_a_corrupt_store_is_set_aside_and_is_a_gap(home, offset):
     report = home.report()
     assert (report["count"], report["complete"]) == (1, False) and "corrupt" in report["reason"]
     assert [kept.read_bytes() for kept in home.state.glob("*corrupt*")] == [damaged]
+
+
+def test_a_shared_directory_keeps_its_mode_and_our_files_stay_private(home):
+    home.state.mkdir()
+    home.state.chmod(0o1777)
+    home.run("init", "--apply", "--yes")
+    assert home.state.stat().st_mode & 0o7777 == 0o1777
+    assert {path.stat().st_mode & 0o077 for path in home.state.iterdir()} == {0}
