@@ -1,8 +1,10 @@
 """Sort the hosts of a window into allow, review and never."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +12,7 @@ from msgspec import Struct
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
+from collectors.files import open_regular
 from observer.allowlist.coverage import day_of
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
@@ -124,11 +127,22 @@ def _runs_git(command: str | None) -> bool:
 
 def _is_users_own(file: SettingsFile) -> bool:
     """A local file is the user's, unless the repository has it checked in."""
-    if file.scope != "local":
-        return False
-    with suppress(OSError):
-        return b"settings.local.json" not in Path(file.base, ".git", "index").read_bytes()
-    return True
+    return file.scope == "local" and not _may_be_checked_in(file.base)
+
+
+@cache
+def _may_be_checked_in(project: Path) -> bool:
+    """git is not asked, because it can run programs that a repository's config names."""
+    places = (directory / ".git" for directory in (project, *project.parents))
+    git = next(filter(os.path.exists, places), None)
+    with suppress(OSError, ValueError):
+        if git and git.is_file():
+            # A worktree or a submodule has its index elsewhere.
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        if git:
+            with open_regular(git / "index") as index:
+                return b"settings.local.json" in index.read()
+    return False
 
 
 def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:

@@ -2,11 +2,12 @@ import csv
 import io
 import json
 import os
+import subprocess
 import time
 
 import pytest
 
-from tests.support.needs import shared
+from tests.support.needs import need_tool, shared
 
 DAY = 86400
 
@@ -193,8 +194,18 @@ def test_what_project_files_allow(home):
     assert "never used" in proposal["review"][0]["why"]
     home.session(cwd=home.project, mode="default").bash("make")
     assert "unknown" in home.json("propose")["review"][0]["why"]
-    home.file("project/.git/index", b"DIRC.claude/settings.local.json")
-    assert entries(home.json("propose"), "allow") == []
+
+
+@pytest.mark.parametrize("layout", ["top", "below", "separate"])
+def test_a_local_file_that_is_checked_in_is_not_the_users(home, layout):
+    need_tool("git")
+    home.settings(network(allowedDomains=["repo.test"]), "settings.local.json")
+    rule = "Allowed by config rule: repo.test:443"
+    home.session(cwd=home.project).bash("make", verdicts=[rule])
+    where = {"top": [], "below": [".."], "separate": ["--separate-git-dir=../elsewhere"]}[layout]
+    for words, allowed in ((["init", *where], ["repo.test"]), (["add", ".claude"], [])):
+        subprocess.run(["git", *words], cwd=home.project, env=home.env, check=True)
+        assert entries(home.json("propose"), "allow") == allowed
 
 
 def test_wildcards_are_suggested_but_never_over_a_public_suffix(home):
