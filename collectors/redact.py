@@ -98,6 +98,7 @@ TOKEN = (
     r"|npm_|pypi-|hf_|AIza|ya29\.|dop_v1_|hvs\.|SG\.|eyJ)[\w.+=-]{16,}"
     r"|(?<![A-Za-z0-9])A[KS]IA[A-Z0-9]{16}"
 )
+PLAIN_WORD = r"[a-z]{1,15}\d{0,3}|[a-z\d]{0,5}"
 TOKEN_START = r"[-_.][\w.+=-]{16}|A[KSI]|eyJ|-----B"
 # Keys with no known prefix: a long run of letters and digits, or base64 of both cases.
 OPAQUE = (
@@ -113,6 +114,15 @@ def redact_text(text: str) -> str:
     if "://" in text:
         text = pattern(URL).sub(r"\1", text)
     return _fit(_hide_tokens(text), MAX_TEXT)
+
+
+@lru_cache(maxsize=4096)
+def redact_host(host: str) -> str:
+    """Give it before it is lower-cased. A name of plain words is kept, though it begins `pypi-`."""
+    pieces = re.split("[.:-]", host)
+    if len(host) <= MAX_TEXT and all(map(pattern(PLAIN_WORD).fullmatch, pieces)):
+        return host
+    return redact_text(redact_text(host).lower())
 
 
 @lru_cache(maxsize=4096)

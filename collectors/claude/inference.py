@@ -14,7 +14,7 @@ from collectors.claude.signatures import FILE_SIGNATURES, JOINS, NEEDLES, SIGNAT
 from collectors.endpoints import endpoint, split_endpoint
 from collectors.paths import absolute, home_of, physical
 from collectors.records import Kind
-from collectors.redact import CUT, pattern, redact_text
+from collectors.redact import CUT, pattern, redact_host, redact_text
 
 MAX_LINE = 700
 # Only a leftmost search uses the processor's vector instructions.
@@ -126,13 +126,13 @@ def _signed(signature: Signature, fields: dict[str, str], run: Run) -> Denial | 
             return None
     elif _shows_text(run):
         return None
-    host, target = fields.get("host"), signature.target or fields.get("path")
+    host, path = fields.get("host"), signature.target or fields.get("path")
+    target = path and redact_text(path)
     if host:
         if pattern(LOOPBACK).fullmatch(host):
             return None
-        target = endpoint(host.rstrip(":"), fields.get("port"))
+        target = endpoint(redact_host(host.rstrip(":")), fields.get("port"))
     process = fields.get("program") or shell.program_for(run.command, host)
-    target = target and redact_text(target)
     return Denial(signature.kind, signature.operation, target, signature.reason, process)
 
 

@@ -24,7 +24,7 @@ from collectors.records import (
     Sandboxing,
     Sighting,
 )
-from collectors.redact import pattern, redact_command
+from collectors.redact import pattern, redact_command, redact_host, redact_text
 
 SOURCE = "claude"
 APPROVAL = "The network filter now allows "
@@ -285,7 +285,9 @@ class TranscriptParser:
             denial.kind,
             denial.operation,
             denial.target,
-            denial.process or shell.program_for(command.text, host),
+            redact_text(denial.process)
+            if denial.process
+            else shell.program_for(command.text, host),
             denial.pid,
             reason=denial.reason,
             evidence=evidence,
@@ -329,7 +331,7 @@ class TranscriptParser:
         named = text.removeprefix(APPROVAL).partition(". You may")[0]
         for name in re.findall(r'"([\w.:\[\]-]{1,260})"', named):
             host, port = split_endpoint(name) if name.count(":") == 1 else (name, None)
-            host = endpoint(host, None)
+            host = endpoint(redact_host(host), None)
             sighting = Sighting(
                 SOURCE, f"{row.uuid}:approval:{host}", self._now(), "transcript",
                 "network", "approval", endpoint(host, port or self.state.ports.get(host)),

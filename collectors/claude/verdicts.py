@@ -7,7 +7,7 @@ from msgspec import Struct
 from collectors.claude.debuglines import LINE, MARK_INTERVAL, VERDICTS
 from collectors.endpoints import normalise
 from collectors.records import Batch, Capture, Sighting
-from collectors.redact import pattern
+from collectors.redact import pattern, redact_host
 
 SOURCE = "claude"
 # A file can outlive the process that logged verdicts in it, as when a session is resumed.
@@ -51,7 +51,7 @@ class VerdictParser:
                 while state.unproven:
                     self._captured(*state.unproven.popitem())
                 if verdict:
-                    self._verdict(stamp, verdict.decode(), normalise(target.decode()))
+                    self._verdict(stamp, verdict.decode(), normalise(redact_host(target.decode())))
         state.logged = _time(logged) or state.logged
 
     def lose(self, reason: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from collectors.claude.inference import Denial
 from collectors.endpoints import endpoint, normalise
-from collectors.redact import pattern, redact_text
+from collectors.redact import pattern, redact_host, redact_text
 
 OPEN, CLOSE = "<sandbox_violations>", "</sandbox_violations>"
 FIELD_CAP = 20
@@ -31,12 +31,12 @@ def without_last_block(text: str) -> str:
 
 def parse_line(line: str) -> Denial | None:
     if match := pattern(NETWORK).fullmatch(line):
-        return _network(normalise(match[1]), match[2])
+        return _network(match[1], match[2])
     if match := pattern(REQUEST).fullmatch(line):
         scheme, target, reason = match.groups()
         if not re.search(r":\d+$", target):
             target += ":80" if scheme == "http" else ":443"
-        return _network(normalise(target), reason, "http-request")
+        return _network(target, reason, "http-request")
     if match := pattern(SYSCALL).fullmatch(line):
         operation, path = match.groups()
         if not (path and path.startswith("/")):
@@ -62,7 +62,7 @@ def parse_line(line: str) -> Denial | None:
 def _network(target: str, reason: str | None, operation: str = "network-outbound") -> Denial:
     # Past its first sentence, a reason is advice to the model.
     reason = reason and redact_text(reason.partition(". ")[0])[:200]
-    return Denial("network", operation, redact_text(target), reason)
+    return Denial("network", operation, normalise(redact_host(target)), reason)
 
 
 def combine(field: list[Any], block: list[str]) -> tuple[list[Denial], str | None]:
@@ -70,7 +70,7 @@ def combine(field: list[Any], block: list[str]) -> tuple[list[Denial], str | Non
     parsed = [parse_line(line) for line in block]
     found = {(denial.kind, denial.target): denial for denial in parsed if denial}
     listed = [
-        _network(endpoint(entry["host"], entry.get("port")), None)
+        _network(endpoint(redact_host(entry["host"]), entry.get("port")), None)
         for entry in field
         if isinstance(entry, dict) and isinstance(entry.get("host"), str)
     ]

@@ -95,3 +95,26 @@ def test_what_tells_commands_apart_is_kept(command, kept):
 )
 def test_long_commands_are_cut(filler):
     assert len(redact_command(f"curl login {filler * 100_000} {SECRET}")) <= MAX_COMMAND
+
+
+def seen_in_every_way(home, host):
+    session = home.session()
+    session.reach(host)
+    session.bash("make", refused=[f"{host}:443"], verdicts=[f"User denied: {host}:443"])
+    session.bash("make", f"curl: (6) Could not resolve host: {host}", failed=True)
+    approval = f'The network filter now allows "{host}". You may retry.'
+    session.row("user", isMeta=True, message={"content": approval})
+    return home.events("--verdict", "all")
+
+
+@pytest.mark.parametrize("token", TOKENS)
+def test_a_token_in_a_host_or_a_programs_name_is_not_stored(home, token):
+    error = f"{token}: cannot create '/opt/x': Read-only file system"
+    home.session().bash("make", error, failed=True)
+    assert len(seen_in_every_way(home, f"{token}.evil.test")) == 5
+    assert token.lower().encode() not in home.stored_bytes().lower()
+
+
+@pytest.mark.parametrize("host", ["pypi-mirror.k8s.corp.example", "sk-builds-eu-west-1.test"])
+def test_a_host_that_only_begins_like_a_token_is_kept(home, host):
+    assert [e["target"].removesuffix(":443") for e in seen_in_every_way(home, host)] == [host] * 4
