@@ -101,6 +101,14 @@ def test_a_loop_of_directories_is_walked_once(home):
     assert (home.report()["count"], home.report()["complete"]) == (1, True)
 
 
+def test_a_linked_project_that_cannot_be_followed_is_never_zero(home):
+    # Even root cannot follow this one.
+    (home.claude / "projects" / "moved").symlink_to("x" * 300)
+    report = home.report()
+    assert (report["status"], report["count"]) == ("unobservable", None)
+    assert "moved" in report["reason"]
+
+
 def test_a_name_that_is_not_utf8_is_read(home):
     session = home.session()
     session.refuse("a.test")

@@ -1,5 +1,6 @@
 """The `claude` source: transcripts, the client's debug directory, and the spool of `run`."""
 
+import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -115,5 +116,6 @@ def find(top: Path, suffix: str, since: float, errors: list[str]) -> Iterator[Fi
             except FileNotFoundError:
                 continue
             except OSError as error:
-                if entry.name.endswith(suffix):
+                # A link to itself hides nothing, and one that we may not follow can.
+                if entry.name.endswith(suffix) or error.errno != errno.ELOOP:
                     errors.append(f"{entry.path}: {error.strerror}")

@@ -12,6 +12,9 @@ from observer.policy.model import Entry, HostList
 from observer.policy.rules import first_word
 from observer.store import queries
 
+# Commands that left the sandbox, or may have.
+OUTSIDE = ("unsandboxed", "unknown")
+
 
 def idle_hosts(entries: Sequence[Entry], usage: Usage) -> list[Entry]:
     """Those with no use on record. They are unused only if the coverage sees listed hosts."""
@@ -38,6 +41,6 @@ def idle_exclusions(entries: Sequence[Entry], look: Look) -> list[Entry]:
     counts = queries.command_counts(look.store, span) if entries else {}
     if look.shortcomings or not counts.get("sandboxed"):
         return []
-    return [
-        e for e in entries if not any(matching_commands(look, e, span, ("unsandboxed", "unknown")))
-    ]
+    if queries.commands(look.store, span, "text IS NULL AND sandboxing IN (?, ?)", OUTSIDE):
+        return []
+    return [e for e in entries if not any(matching_commands(look, e, span, OUTSIDE))]

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -135,14 +134,19 @@ def _may_be_checked_in(project: Path) -> bool:
     """git is not asked, because it can run programs that a repository's config names."""
     places = (directory / ".git" for directory in (project, *project.parents))
     git = next(filter(os.path.exists, places), None)
-    with suppress(OSError, ValueError):
-        if git and git.is_file():
+    if git is None:
+        return False
+    try:
+        if git.is_file():
             # A worktree or a submodule has its index elsewhere.
             git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        if git:
-            with open_regular(git / "index") as index:
-                return b"settings.local.json" in index.read()
-    return False
+        with open_regular(git / "index") as index:
+            return b"settings.local.json" in index.read()
+    except FileNotFoundError:
+        # A repository has no index until something is added to it.
+        return not git.is_dir()
+    except (OSError, ValueError):
+        return True
 
 
 def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:
@@ -166,8 +170,8 @@ def _idle(entry: Entry, usage: Usage) -> Item:
     denied = everywhere.denied_hosts.match(host, port)
     if why := "on the deny list" if denied else hosts.never_allow(host):
         return Item(entry.value.lower(), "never", f"{where}; {why}", [])
-    known = usage.coverage.sees_listed_hosts
-    use = "never used" if known else "its use is unknown without captured verdicts"
+    missing = "after a gap" if usage.coverage.sees_listed_hosts else "without captured verdicts"
+    use = "never used" if usage.proves_disuse else f"its use is unknown {missing}"
     return Item(entry.value.lower(), "review", f"{where}; {use}", [])
 
 

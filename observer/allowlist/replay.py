@@ -97,7 +97,7 @@ def replay(look: Look, scope: Scope, file: SettingsFile) -> Replay:
     own = Policy([file])
     idle = [entry.value for entry in grants.idle_hosts(own.listed_hosts, usage)]
     unused = [entry.value for entry in grants.idle_exclusions(commands.exclusions(own), look)]
-    if usage.coverage.sees_listed_hosts and not usage.shortcomings:
+    if usage.proves_disuse:
         return Replay(usage, differences, idle + unused, [], [])
     return Replay(usage, differences, unused, idle, sorted(set(_removed(usage, policies))))
 

@@ -96,7 +96,12 @@ class Usage(Struct):
             return f"no sandboxed command ran {self.window.phrase}. {HOW_TO_CAPTURE}"
         if self.coverage.share == 0:
             return f"no command's hosts could be seen {self.window.phrase}. {HOW_TO_CAPTURE}"
-        return None
+        return None if self.uses else "; ".join(self.shortcomings) or None
+
+    @property
+    def proves_disuse(self) -> bool:
+        """Whether an allowed host with no use on record really had none."""
+        return self.coverage.sees_listed_hosts and not self.shortcomings
 
 
 def client_events(look: Look, scope: Scope) -> list[Event]:

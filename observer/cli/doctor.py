@@ -117,6 +117,8 @@ def _as_text(posture: dict[str, Any], found: list[Finding]) -> Iterator[str]:
     yield paint(f"Sandbox: {posture['sandbox']}{stage}", "green" if stage else "red", bold=True)
     counts = Counter(finding.severity for finding in found)
     yield f"Findings: {', '.join(f'{counts[severity]} {severity}' for severity in SEVERITIES)}"
+    for cause in posture["unseen_history"][:1]:
+        yield from wrap(cause, "UNOBSERVABLE, so findings from history may be missing: ", "  ")
     if posture["sandbox"] == "not configured":
         yield "`observer init` shows how to turn it on."
     for finding in found:

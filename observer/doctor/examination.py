@@ -123,5 +123,6 @@ def posture(context: Context) -> dict[str, Any]:
             name: helper_path(policy, name) for name in HELPERS if context.platform == "linux"
         },
         "sources": [],
+        "unseen_history": context.look.shortcomings if context.look else [],
         "limits": LIMITS,
     }

@@ -224,6 +224,35 @@ def test_exclusions_that_were_never_used(home):
     assert home.json("propose")["unused_exclusions"] == ["op *"]
 
 
+def test_an_exclusion_is_not_unused_when_a_command_outside_is_unknown(home):
+    home.settings({"sandbox": {"enabled": True, "excludedCommands": ["op *"]}})
+    session = home.session()
+    session.reach("a.test")
+    session.result("toolu_without_a_call", sandboxed=False, sandboxViolations=None)
+    assert home.json("propose")["unused_exclusions"] == []
+
+
+def test_after_a_gap_nothing_is_empty_or_unused(home):
+    home.settings(network(allowedDomains=["idle.test"]), "settings.json")
+    session = home.session(cwd=home.project)
+    session.write(b'{"type":"user","sandboxed":tr\n')
+    session.bash("ls", verdicts=[])
+    assert (home.json("hosts")["status"], home.json("propose")["exit"]) == ("unobservable", 2)
+    session.reach("a.test")
+    (idle,) = home.json("propose")["review"]
+    assert idle["why"].endswith("its use is unknown after a gap")
+    assert "has a gap" in home.json("doctor")["posture"]["unseen_history"][0]
+    assert "UNOBSERVABLE" in home.run("doctor").stdout
+
+
+@pytest.mark.parametrize(("name", "content"), [(".git/index/x", ""), (".git", "gitdir: gone")])
+def test_a_local_file_is_not_the_users_when_the_index_cannot_be_read(home, name, content):
+    home.settings(network(allowedDomains=["repo.test"]), "settings.local.json")
+    home.session(cwd=home.project).bash("make", verdicts=["Allowed by config rule: repo.test:443"])
+    home.file(f"project/{name}", content)
+    assert entries(home.json("propose"), "review") == ["repo.test"]
+
+
 def test_readiness(home):
     three_days(home)
     assert home.json("propose")["ready"]

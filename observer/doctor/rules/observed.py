@@ -155,7 +155,7 @@ def unused_grant(context: Context) -> Iterator[Problem]:
     # A project's entries can be judged only by work in it.
     judged = keys.SCOPES if str(context.project) in usage.coverage.projects else keys.TRUSTED
     idle = grants.idle_exclusions(commands.exclusions(context.policy), look)
-    if usage.coverage.sees_listed_hosts and not usage.shortcomings:
+    if usage.proves_disuse:
         idle += grants.idle_hosts(context.policy.entries(keys.ALLOWED), usage)
     for entry in idle:
         if entry.file.scope in judged:
