@@ -66,11 +66,12 @@ def doctor(**options: Any) -> int:
             recent = window.last(options["length"])
         except ValueError as error:
             raise click.UsageError(str(error)) from error
+        settings = config.load()
         posture, found = answer(
-            Request(config.load(), recent, ("claude",)), lambda look: _examine(options, look)
+            Request(settings, recent, ("claude",)), lambda look: _examine(options, look)
         )
         posture["sources"] = answer(
-            Request(config.load(), window.last("15m"), rely_on_daemon=True), examination.sight
+            Request(settings, window.last("15m"), rely_on_daemon=True), examination.sight
         )
     if options["as_json"]:
         show_json({"posture": posture, "findings": [finding.as_json() for finding in found]})

@@ -59,7 +59,7 @@ def hosts(**options: Any) -> int:
     usage = answer(request_of(options, since_init), lambda look: measure(look, scope_of(options)))
     rows = _rows(usage)
     if options["as_json"]:
-        show_json(summary(usage) | {"hosts": [_with_iso_times(row) for row in rows]})
+        show_json(summary(usage) | {"hosts": [with_iso_times(row) for row in rows]})
     elif options["as_csv"]:
         show(_csv(rows))
     elif options["plain"]:
@@ -103,7 +103,7 @@ def evidence(uses: list[Use]) -> Row:
     }
 
 
-def _with_iso_times(row: Row) -> Row:
+def with_iso_times(row: Row) -> Row:
     return row | {"first": iso(row["first"]), "last": iso(row["last"])}
 
 
@@ -116,10 +116,8 @@ def _rows(usage: Usage) -> list[Row]:
 
 
 def _csv(rows: list[Row]) -> Iterator[str]:
-    for cells in (
-        COLUMNS,
-        *([_cell(_with_iso_times(row)[name]) for name in COLUMNS] for row in rows),
-    ):
+    records = ([_cell(row[name]) for name in COLUMNS] for row in map(with_iso_times, rows))
+    for cells in (COLUMNS, *records):
         line = io.StringIO()
         # Quotes keep a cell whole in a spreadsheet that splits on semicolons.
         csv.writer(

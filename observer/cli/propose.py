@@ -9,7 +9,7 @@ import click
 from observer import errors
 from observer.allowlist.advice import Advice, advise
 from observer.allowlist.proposal import Item, wildcards
-from observer.cli.hosts import coverage_line, evidence, summary
+from observer.cli.hosts import coverage_line, evidence, summary, with_iso_times
 from observer.cli.options import (
     answer,
     history_options,
@@ -21,7 +21,6 @@ from observer.cli.options import (
     yes_option,
 )
 from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
-from observer.window import iso
 
 TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."
 TITLES = {
@@ -91,9 +90,7 @@ def as_json(advice: Advice) -> dict[str, Any]:
 
 
 def _item(item: Item) -> dict[str, Any]:
-    found = evidence(item.uses)
-    times = {"first": iso(found["first"]), "last": iso(found["last"])}
-    return {"entry": item.entry, "why": item.why} | found | times
+    return {"entry": item.entry, "why": item.why} | with_iso_times(evidence(item.uses))
 
 
 def as_text(advice: Advice, hint: bool) -> Iterator[str]:

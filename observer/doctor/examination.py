@@ -93,7 +93,6 @@ def posture(context: Context) -> dict[str, Any]:
     state = "on" if policy.enabled else "off" if policy.setting("sandbox") else "not configured"
     if not policy.enabled and any(file.dropped for file in policy.files):
         state = "off"
-    credentials = policy.entries(keys.CREDENTIAL_FILES) + policy.entries(keys.CREDENTIAL_VARIABLES)
     lists: dict[str, list[Entry]] = {
         "allowedDomains": policy.allowed_hosts,
         "deniedDomains": policy.denied_hosts,
@@ -102,7 +101,7 @@ def posture(context: Context) -> dict[str, Any]:
             key.rpartition(".")[2]: policy.entries(key)
             for key in (keys.ALLOW_WRITE, keys.DENY_WRITE, keys.DENY_READ, keys.ALLOW_READ)
         },
-        "credentials": [entry.with_value(credential_name(entry)) for entry in credentials],
+        "credentials": [entry.with_value(credential_name(entry)) for entry in policy.credentials],
     }
     return {
         "sandbox": state,

@@ -76,15 +76,19 @@ def skipped_on_linux(path: str) -> bool:
     return has_glob(path.removesuffix("/**"))
 
 
-def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
-    if entry := _lifted(policy):
-        return Ruling("allow", "file isolation is switched off", entry)
-    credentials = [
+def credential_files(policy: Policy) -> list[Entry]:
+    """Those that are denied or masked, each with its whole path as its value."""
+    return [
         entry.with_value(resolve(entry.with_value(entry.value["path"])))
         for entry in policy.entries(keys.CREDENTIAL_FILES)
         if entry.value["mode"] == "deny" or entry in policy.masks
     ]
-    if entry := _closest(credentials, path):
+
+
+def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
+    if entry := _lifted(policy):
+        return Ruling("allow", "file isolation is switched off", entry)
+    if entry := _closest(credential_files(policy), path):
         return Ruling("deny", "it is a denied or masked credential", entry)
     denied = _closest([*_setting(policy, keys.DENY_READ), *_rules(policy, "deny", "Read")], path)
     managed_only = policy.flag("sandbox.filesystem.allowManagedReadPathsOnly")

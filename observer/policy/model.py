@@ -159,9 +159,13 @@ class Policy:
         return Ruling("deny", why, switch)
 
     @cached_property
+    def credentials(self) -> list[Entry]:
+        return self.entries(keys.CREDENTIAL_FILES) + self.entries(keys.CREDENTIAL_VARIABLES)
+
+    @cached_property
     def masks(self) -> list[Entry]:
         """The credentials that the proxy would send. A deny of the same name wins."""
-        listed = self.entries(keys.CREDENTIAL_FILES) + self.entries(keys.CREDENTIAL_VARIABLES)
+        listed = self.credentials
         denied = {credential_name(entry) for entry in listed if entry.value["mode"] == "deny"}
         return [
             entry

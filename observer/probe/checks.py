@@ -32,10 +32,7 @@ def credential_paths(policy: Policy) -> dict[str, bool]:
     """Each credential file that the settings deny or mask, and whether it is masked."""
     hidden = map(filesystem.resolve, policy.entries(keys.DENY_READ))
     found = {path.removesuffix("/**"): False for path in hidden if places.is_credential(path)}
-    for entry in policy.entries(keys.CREDENTIAL_FILES):
-        if entry.value["mode"] == "deny" or entry in policy.masks:
-            path = filesystem.resolve(entry.with_value(entry.value["path"]))
-            found[path] = (
-                found.get(path, True) and entry in policy.masks and not os.path.isdir(path)
-            )
+    for entry in filesystem.credential_files(policy):
+        path, masked = entry.value, entry.written["mode"] == "mask"
+        found[path] = found.get(path, True) and masked and not os.path.isdir(path)
     return {path: masked for path, masked in found.items() if not has_glob(path)}

@@ -98,7 +98,7 @@ def aws_half_pair(context: Context) -> Iterator[Problem]:
 def mask_becomes_deny(context: Context) -> Iterator[Problem]:
     """A mask turns into a deny: on a directory, a glob, a large or binary file, or on macOS."""
     policy = context.policy
-    for entry in policy.entries(keys.CREDENTIAL_FILES) + policy.entries(keys.CREDENTIAL_VARIABLES):
+    for entry in policy.credentials:
         if entry.value["mode"] != "mask" or entry.file.scope not in keys.TRUSTED:
             continue
         why = None if entry in policy.masks else "the same name is also denied"
