@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"
-LAB = Path("/opt/observer-lab")
+LAB = Path(os.environ.get("OBSERVER_LAB", "/opt/observer-lab"))
 EVERYTHING = bool(os.environ.get("OBSERVER_TEST_EVERYTHING"))
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/lib/systemd"
 
