@@ -14,7 +14,7 @@ from collectors.claude.signatures import FILE_SIGNATURES, JOINS, NEEDLES, SIGNAT
 from collectors.endpoints import endpoint, split_endpoint
 from collectors.paths import absolute, home_of, physical
 from collectors.records import Kind
-from collectors.redact import CUT, pattern, redact_host, redact_text
+from collectors.redact import pattern, redact_host, redact_text
 
 MAX_LINE = 700
 # Only a leftmost search uses the processor's vector instructions.
@@ -71,8 +71,9 @@ def infer(output: str, run: Run) -> list[Denial]:
     for hint, join, glue in JOINS:
         output = pattern(join).sub(glue, output) if hint in output else output
     found: dict[tuple[Kind, str | None], Denial] = {}
-    for line in dict.fromkeys(filter(has_error_text, output.split("\n"))):
-        if len(line) <= MAX_LINE and (denial := _read(line.strip(), run)):
+    # A progress bar ends its lines with a carriage return, or not at all.
+    for line in dict.fromkeys(filter(has_error_text, re.split("[\r\n]", output))):
+        if denial := _read(line[-MAX_LINE:].strip(), run):
             found.setdefault((denial.kind, denial.target), denial)
     named = {kind for kind, target in found if target}
     return [denial for denial in found.values() if denial.target or denial.kind not in named]
@@ -91,12 +92,12 @@ def _shows_text(run: Run) -> bool:
 
 
 def _parts(run: Run) -> list[shell.Part]:
-    """Nothing, when we do not have the whole command."""
-    whole = run.command and not run.command.endswith(CUT)
-    return [part.unwrapped for part in shell.parse(run.command).parts] if whole else []
+    return [part.unwrapped for part in shell.parse(run.command or "").parts]
 
 
 def _prints(part: shell.Part, failed: bool) -> bool:
+    if part.words[0].startswith("./"):
+        return False
     # Those that fetch what they show can fail in the fetching.
     if part.program == "git" or (part.program in ("docker", "kubectl", "gh") and not failed):
         return not PRINTING_SUBCOMMANDS.isdisjoint(part.words[1:4])
@@ -145,7 +146,8 @@ def _ends_in_failure(command: str | None) -> bool:
 def _file_denial(fields: dict[str, str], run: Run) -> Denial | None:
     error, written = fields["error"].lower(), fields.get("path")
     program = posixpath.basename(fields.get("program") or "")
-    path = written and _resolve(written, run)
+    # Redaction comes first, since a URL is no longer one when it has been resolved as a path.
+    path = written and _resolve(redact_text(written), run)
     verb = f"{fields.get('verb') or ''} {fields.get('purpose') or ''}"
     writing = program in WRITERS or bool(pattern(WRITING).search(verb))
     if error == "operation not permitted" and written in {part.program for part in _parts(run)}:

@@ -26,9 +26,12 @@ WRITING = 2
 
 
 class Saved(Struct):
+    """`pending_from` is an offset before which no call is still waiting for its result."""
+
     position: Position
     state: Raw
     modified: float
+    pending_from: int = 0
 
 
 def read_all(work: list[Work]) -> Iterator[Batch | str]:
@@ -67,7 +70,7 @@ def read_file(file: File, cursor: bytes | None) -> Iterator[Batch]:
                 yield Batch(gaps=[Gap("claude", f"replaced:{file.name}:{end}", start, end, reason)])
             saved = None
         parser = _parser(file, is_transcript, saved)
-        yield from _follow(file, stream, parser, saved.position.offset if saved else 0)
+        yield from _follow(file, stream, parser, saved or Saved(Position(), Raw(), 0))
 
 
 def _parser(file: File, is_transcript: bool, saved: Saved | None) -> Parser:
@@ -80,16 +83,19 @@ def _parser(file: File, is_transcript: bool, saved: Saved | None) -> Parser:
     return verdicts.VerdictParser(file.name, msgspec.json.decode(state, type=verdicts.State))
 
 
-def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Iterator[Batch]:
+def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Iterator[Batch]:
     def checkpoint(stamp: str) -> Batch:
         batch = parser.take()
         state = Raw(msgspec.json.encode(parser.state))
-        saved = Saved(Position.of(stream, offset), state, file.modified)
+        saved = Saved(Position.of(stream, offset), state, file.modified, pending_from)
         batch.cursors.append(Cursor(file.name, stamp, msgspec.json.encode(saved)))
         return batch
 
     is_transcript = isinstance(parser, transcript.TranscriptParser)
+    offset, pending_from = last.position.offset, last.pending_from
     committed, torn = offset, False
+    if isinstance(parser, transcript.TranscriptParser) and parser.state.pending:
+        _recall(stream, parser, pending_from, offset)
     stream.seek(offset)
     for block in blocks(stream):
         if not block.finished:
@@ -102,6 +108,8 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Itera
         else:
             parser.feed(block.data)
         offset += block.size
+        if isinstance(parser, transcript.TranscriptParser) and not parser.state.pending:
+            pending_from = offset
         if offset - committed >= CHECKPOINT:
             committed = offset
             yield checkpoint("")
@@ -117,3 +125,11 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, offset: int) -> Itera
     elif is_transcript:
         batch.healed.append(("claude", key))
     yield batch
+
+
+def _recall(stream: IO[bytes], parser: transcript.TranscriptParser, start: int, end: int) -> None:
+    stream.seek(start)
+    for block in blocks(stream):
+        parser.recall(block.data)
+        if (start := start + block.size) >= end:
+            return

@@ -67,6 +67,16 @@ class TranscriptParser:
         self._batch = Batch()
         self._stamp: str | None = None
         self._strict: Capture | None = None
+        # The pending commands as they were written, which diagnosis needs and no cursor may hold.
+        self._written: dict[str, str] = {}
+
+    def recall(self, data: bytes) -> None:
+        """Take the pending commands' text from lines that an earlier reading has passed."""
+        for row in rows.decode_rows(data):
+            content = row.message.content if isinstance(row, Row) and row.message else ""
+            for part in () if isinstance(content, str) else content:
+                if part.id in self.state.pending and (given := rows.input_of(part)):
+                    self._written[part.id] = given.command
 
     def feed(self, data: bytes) -> None:
         """Read whole lines."""
@@ -163,6 +173,7 @@ class TranscriptParser:
             for command in state.pending.values():
                 self._unparsed(command)
             state.pending.clear()
+            self._written.clear()
         for part in message.content:
             if part.name in ("Bash", "Monitor") and part.type == "tool_use":
                 state.message = message.id
@@ -178,6 +189,8 @@ class TranscriptParser:
         )
         if call.name == "Bash":
             self.state.pending[call.id] = command
+            if given:
+                self._written[call.id] = given.command
         else:
             self._started(structs.replace(command, sandboxing="monitor"))
 
@@ -229,6 +242,7 @@ class TranscriptParser:
 
     def _result(self, row: Row, result: Content, command: Command) -> None:
         state, now = self.state, self._now()
+        written = self._written.pop(command.call, command.text)
         if not row.timestamp:
             self.lose("a Bash result has no time")
         if row.sandboxed is False:
@@ -247,8 +261,10 @@ class TranscriptParser:
         self._finish(row, _at_stage(command, ANSWERED, now, sandboxing, None))
         if output is None:
             self._gap(command.call, "a Bash result has a shape that we cannot parse")
-        if row.sandboxed or command.why != RETRY:
-            self._denials(row, bool(result.is_error), command, output or "")
+        if (row.sandboxed or command.why != RETRY) and results.may_tell(row, output or ""):
+            policy = parse_policy(state.policy)
+            run = Run(written, bool(result.is_error), row.cwd, command.project, policy)
+            self._denials(row, run, command, output or "")
         if state.strict and row.session_id and now:
             self._strict = Capture(row.session_id, "strict", state.policy_since or now, now)
 
@@ -259,22 +275,25 @@ class TranscriptParser:
         else:
             self._batch.commands.append(command)
 
-    def _denials(self, row: Row, failed: bool, command: Command, output: str) -> None:
-        if not results.may_tell(row, output):
-            return
-        run = Run(command.text, failed, row.cwd, command.project, parse_policy(self.state.policy))
+    def _denials(self, row: Row, run: Run, command: Command, output: str) -> None:
         recorded, inferred, loss = results.read(row, output, run)
         if loss:
             self._gap(command.call, loss, command.start)
         for denial in recorded:
-            self._sight(row, command, denial, "recorded")
+            self._sight(row, run, command, denial, "recorded")
             if (denial.reason or "").startswith(violations.STRICT_REASONS):
                 self.state.strict = True
         for denial in inferred:
-            self._sight(row, command, denial, "inferred")
+            self._sight(row, run, command, denial, "inferred")
 
-    def _sight(self, row: Row, command: Command, denial: Denial, evidence: Evidence) -> None:
+    def _sight(
+        self, row: Row, run: Run, command: Command, denial: Denial, evidence: Evidence
+    ) -> None:
         host = denial.subject
+        process = denial.process or shell.program_for(run.command, host)
+        if process and process in (run.command or "") and process not in (command.text or ""):
+            # What redaction took out of the command must not come back as a program's name.
+            process = None
         if denial.kind == "network" and denial.target and host:
             _remember(self.state.ports, host, split_endpoint(denial.target)[1])
         sighting = Sighting(
@@ -285,9 +304,7 @@ class TranscriptParser:
             denial.kind,
             denial.operation,
             denial.target,
-            redact_text(denial.process)
-            if denial.process
-            else shell.program_for(command.text, host),
+            process and redact_text(process),
             denial.pid,
             reason=denial.reason,
             evidence=evidence,

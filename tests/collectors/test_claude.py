@@ -242,3 +242,33 @@ OTHER_DENIALS = {
         ("file-write", "/home/dev/.claude/debug/new.txt"),
     },
 }
+
+
+@pytest.mark.parametrize("in_two_readings", [False, True])
+def test_diagnosis_reads_the_command_as_it_was_written(home, in_two_readings):
+    session = home.session()
+    session.bash("ls")
+    home.report()
+    # Only the part that redaction drops tells that this error is the command's own text.
+    shown = "touch: cannot touch '/opt/shown': Read-only file system"
+    call = session.call(f"./check <<EOF\n{shown}\nEOF")
+    if in_two_readings:
+        home.report()
+    session.result(call, f"{shown}\ntouch: cannot touch '/opt/x': Read-only file system", True)
+    assert targets(home.report()) == {"/opt/x": 1}
+    assert b"/opt/shown" not in home.stored_bytes()
+
+
+@pytest.mark.parametrize("before", ["1%\r" * 500, "#" * 5000 + " "])
+def test_an_error_after_a_progress_bar_is_found(home, before):
+    home.session().bash(
+        "make", f"{before}touch: cannot touch '/opt/x': Read-only file system", True
+    )
+    assert targets(home.report()) == {"/opt/x": 1}
+
+
+def test_a_url_in_the_place_of_a_path_loses_its_password(home):
+    error = "OSError: [Errno 30] Read-only file system: 'postgres://me:hunter2@db.test/x'"
+    home.session().bash("make", error, True)
+    home.report()
+    assert b"hunter2" not in home.stored_bytes()
