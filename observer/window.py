@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -76,11 +77,13 @@ def between(start: float, until: float | None) -> Window:
 def choose(length: str | None, since: str | None, until: str | None, default: Window) -> Window:
     if length and since:
         raise ValueError("give --window or --since, not both")
+    if length:
+        _option("--window", duration, length)
     if not (since or until):
         return last(length) if length else default
-    end = moment(until) if until else None
+    end = _option("--until", moment, until) if until else None
     if since:
-        start = max(moment(since), 0)
+        start = max(_option("--since", moment, since), 0)
     elif length or default.label[-1] in UNITS:
         start = max((end or 0) - duration(length or default.label), 0)
     else:
@@ -88,6 +91,13 @@ def choose(length: str | None, since: str | None, until: str | None, default: Wi
     if start >= min(FOREVER if end is None else end, time.time()):
         raise ValueError("the window is empty: it starts in the future, or ends before it starts")
     return between(start, end)
+
+
+def _option(name: str, parse: Callable[[str], float], text: str) -> float:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def iso(seconds: float | None) -> str | None:

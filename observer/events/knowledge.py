@@ -39,7 +39,6 @@ NOISE = [
 ]
 PROBE_HOST = "observer-probe.invalid"
 SELF_TEST_FILE = re.compile(r"/\.observer-(?:probe|canary)-[0-9a-f]{16}$")
-PROBE_COMMAND = re.compile(r"(?:[\w./~-]*/)?observer probe(?: --json)?(?: 2>&1)?")
 
 
 def tool_test(config: Config) -> Callable[[str | None], bool]:
@@ -76,9 +75,8 @@ def noise_test(config: Config) -> Callable[[Event], bool]:
 
 
 def is_self_test(event: Event) -> bool:
-    """Denials that `probe` and the daemon's canary cause on purpose."""
-    target, command = event.target or "", event.command or ""
-    if "observer" not in target and "observer probe" not in command:
+    """What `probe` and the canary cause on purpose. Any command can call itself the probe."""
+    target = event.target or ""
+    if "observer" not in target:
         return False
-    named = target.startswith(f"{PROBE_HOST}:") or SELF_TEST_FILE.search(target)
-    return bool(named or PROBE_COMMAND.fullmatch(command))
+    return target.startswith(f"{PROBE_HOST}:") or bool(SELF_TEST_FILE.search(target))

@@ -5,7 +5,9 @@ import errno
 import http.client
 import os
 import secrets
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -77,6 +79,10 @@ def _credential(policy: Policy, path: str, masked: bool) -> Check:
         if filesystem.judge_read(policy, f).verdict == "deny"
         and not f.endswith(filesystem.SHOWN_NAMES)
     ]
+    # bubblewrap hides a file behind /dev/null. To open that would leave an alarm in the audit log.
+    with suppress(OSError):
+        if stat.S_ISCHR(os.stat(path).st_mode):
+            return Check(title, "pass", "refused")
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except PermissionError:

@@ -78,12 +78,11 @@ def _tallied(events: Iterable[Event], minutes: Counter[int]) -> Iterator[Event]:
 
 
 def _findings(look: Look, events: Iterable[Event]) -> list[Finding]:
-    from observer.policy.model import Policies, Policy
+    from observer.policy.model import Policies
     from observer.report.groups import group
     from observer.report.remedies import Case, remedy
 
-    # Saved evidence may come from another machine, whose settings we do not have.
-    policies = Policies(Policy([]) if look.request.files else None)
+    policies = Policies() if look.request.policies is None else look.request.policies
     is_noise = noise_test(look.request.config)
     findings = []
     for found in group(events):

@@ -1,19 +1,20 @@
 """List the commands that ran outside the sandbox, each retry with the denial before it."""
 
-import posixpath
+import re
 
 from msgspec import Struct
 
-from collectors import shell
 from collectors.endpoints import split_endpoint
+from collectors.paths import home_of
 from collectors.records import RETRY, Command, Sighting, Span
+from collectors.work import same_work
 from observer.store import queries
 from observer.store.queries import Scope
 from observer.store.store import Store
 
 LISTED = 100
-# How long before a retry its denial can be, when they share something and when they do not.
-RELATED, ADJACENT = 1800, 120
+# How long before a retry its denial can be.
+RELATED = 1800
 
 
 class Outing(Struct, frozen=True):
@@ -37,18 +38,19 @@ def _denial_before(store: Store, retry: Command) -> Sighting | None:
     same = "verdict = 'denied' AND route = 'transcript' AND session = ?"
     denials = list(queries.sightings(store, "claude", span, same, (retry.session,)))[::-1]
     text = retry.text or ""
-    program = shell.program_for(text) if denials else None
     for related in (
-        lambda denial: denial.command == text,
-        lambda denial: denial.target and _name(denial) in text.lower(),
-        lambda denial: program and denial.process == program,
-        lambda denial: retry.start - (denial.time or 0) < ADJACENT,
+        lambda denial: same_work(denial.command, text),
+        lambda denial: _names(text, denial),
     ):
         if found := next(filter(related, denials), None):
             return found
     return None
 
 
-def _name(denial: Sighting) -> str:
-    target = (denial.target or "").lower().rstrip("/")
-    return split_endpoint(target)[0] if denial.kind == "network" else posixpath.basename(target)
+def _names(command: str, denial: Sighting) -> bool:
+    """Whether a command names what was denied: the host, or the path from its home on."""
+    name = (denial.target or "").rstrip("/")
+    if denial.kind == "network":
+        name = split_endpoint(name)[0]
+    name = name.removeprefix(home_of(name) or "")
+    return bool(name and re.search(rf"{re.escape(name)}(?![\w.-])", command, re.IGNORECASE))
