@@ -127,25 +127,21 @@ FORMATS = [
     ),
 ]
 SNIFFED = 1 << 16
-IN_MEMORY = 16 << 20
 
 
-def read(name: str, summary: bool = False) -> Iterator[tuple[str, Batch | Unobservable]]:
-    """Yield each batch of a file (`-` is standard input) with the name of its source.
-
-    A `summary` needs the count and the first and last times of equal rows, and not each one.
-    """
+def read(name: str) -> Iterator[tuple[str, Batch | Unobservable]]:
+    """Yield each batch of a file (`-` is standard input) with the name of its source."""
     source = "file"
     try:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
-            for source, batch in _read(name, file, summary):
+            for source, batch in _read(name, file):
                 yield source, batch
     except (Unreadable, OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         yield source, Unobservable(f"{name}: {cause}", FORMATS_HINT)
 
 
-def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[str, Batch]]:
+def _read(name: str, file: io.BufferedReader) -> Iterator[tuple[str, Batch]]:
     stream: IO[bytes] = file
     magic = file.peek(len(JOURNAL))
     if magic.startswith(JOURNAL):
@@ -164,11 +160,7 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
             # What comes before the first row of a transcript or an export is a title.
             first = block[start:] if form.read in (_transcript, _journal_export) else passed + block
             yield form.source, Batch()
-            whole: Blocks = itertools.chain([first], data)
-            if summary and form.read is _unified_log:
-                again = stream if name != "-" and file.seekable() else None
-                whole = _folded(first, data, again)
-            for batch in form.read(storable(name), whole):
+            for batch in form.read(storable(name), itertools.chain([first], data)):
                 yield form.source, batch
             if skipped:
                 label = storable(name)
@@ -180,30 +172,6 @@ def _read(name: str, file: io.BufferedReader, summary: bool) -> Iterator[tuple[s
     if magic.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise Unreadable("no known format was found in it: it is UTF-16, and must be UTF-8")
     raise Unreadable(TOO_LONG if skipped else "no known format was found in it")
-
-
-def _folded(first: bytes, rest: Blocks, again: IO[bytes] | None) -> Blocks:
-    """Folding takes two passes, so a pipe is copied to a file that has no name."""
-    import tempfile
-
-    from collectors.seatbelt import folding
-
-    data = itertools.chain([first], rest)
-    if not folding.ROW.search(b"\n" + first):
-        yield from data
-        return
-    with tempfile.SpooledTemporaryFile(IN_MEMORY) as copy:
-        # Going through the blocks here notes the overlong lines, and lets progress show.
-        survey = folding.Survey()
-        for block in data:
-            survey.add(block)
-            if again is None:
-                copy.write(block)
-            yield b""
-        stream = again or copy
-        size = stream.tell()
-        stream.seek(0)
-        yield from survey.fold(_whole_lines(stream, []), size)
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Blocks:

@@ -17,7 +17,7 @@ from observer.sources import SourceStatus
 from observer.store import database, locks, postures, queries
 from observer.store.pruning import prune
 from observer.store.store import Store
-from observer.window import EVERYTHING, Window
+from observer.window import Window
 
 if TYPE_CHECKING:
     from observer.policy.model import Policies
@@ -27,10 +27,7 @@ STORE_TROUBLE = (sqlite3.Error, OSError, Refusal)
 
 
 class Request(Struct, frozen=True):
-    """`summary` says that the question is about groups of events, and not about each one.
-
-    `policies` stand in for this machine's settings.
-    """
+    """`policies` stand in for this machine's settings."""
 
     config: Config
     window: Window
@@ -38,7 +35,6 @@ class Request(Struct, frozen=True):
     files: Sequence[str] = ()
     progress: Progress | None = None
     rely_on_daemon: bool = False
-    summary: bool = False
     policies: "Policies | None" = None
 
 
@@ -180,11 +176,9 @@ def _saved(request: Request) -> Look:
 
     store = database.open_throwaway()
     statuses: dict[str, SourceStatus] = {}
-    # A row's own time matters to a window, and to merging it with another file's.
-    summary = request.summary and request.window == EVERYTHING and len(request.files) == 1
 
     def wanted(name: str) -> Iterator[Batch | Unobservable]:
-        for source, item in saved.read(name, summary):
+        for source, item in saved.read(name):
             if isinstance(item, Unobservable):
                 yield item
             elif not request.sources or source in request.sources:

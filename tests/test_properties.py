@@ -12,16 +12,10 @@ from collectors import files, saved
 from collectors.claude.source import Claude
 from collectors.records import Span
 from observer.allowlist import stages
-from observer.config import Config
-from observer.events.reading import Filters
 from observer.ingest import ingest
-from observer.look import Request, ask
 from observer.policy import editing, history
 from observer.policy import files as settings_files
-from observer.report.as_json import as_json
-from observer.report.build import build
 from observer.store import database
-from observer.window import EVERYTHING
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt, tag
 
 quick = settings(
@@ -135,39 +129,6 @@ def test_blocks_account_for_every_byte(monkeypatch, data, size):
         len(data),
         b"".join(kept),
     )
-
-
-WHAT = [
-    "{} mach-lookup a", "3 duplicate reports for {} mach-lookup a", "{} file-write-data /Users/a/b",
-    "{} mach-lookup a\n" + tag("make"), "{} sysctl-read kern.bootargs", "{} process-fork",
-]  # fmt: skip
-SENDERS = ["kernel[0:1a] (Sandbox)"] * 4 + [
-    "sandboxd[9:1a] [com.apple.sandbox.reporting:violation]",
-    "forger[9:1a]",
-]
-rows = st.tuples(
-    st.integers(0, 300),
-    st.sampled_from(["git", "imagent"]),
-    st.integers(1, 4),
-    st.sampled_from(WHAT),
-    st.sampled_from(SENDERS),
-)
-
-
-@quick
-@given(st.lists(rows, min_size=1, max_size=40).map(sorted), st.integers(0, 1), st.booleans())
-def test_folding_equal_rows_changes_no_report(home, drawn, overlaps, everything):
-    drawn = drawn + drawn[len(drawn) // 2 :] * overlaps
-    path = str(home.file("rows.log", "".join(compact(*row) for row in drawn)))
-
-    def report(summary):
-        request = Request(Config(), EVERYTHING, files=[path], summary=summary)
-        found = as_json(ask(request, lambda look: build(look, Filters(everything=everything))))
-        # Of equally frequent processes, or rows of one moment, either may stand for its group.
-        denials = [denial | {"process": 0, "attribution": 0} for denial in found["denials"]]
-        return found | {"denials": sorted(denials, key=repr)}
-
-    assert report(True) == report(False)
 
 
 @quick

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from msgspec import structs
 
 from observer import errors
 from observer.cli.options import (
@@ -53,7 +52,7 @@ def report(html: Path | None, **options: Any) -> int:
         and any(name != "-" and html.samefile(name) for name in options["files"])
     ):
         raise click.UsageError("--html would overwrite a file given with --from")
-    request, filters = structs.replace(request_of(options), summary=not html), filters_of(options)
+    request, filters = request_of(options), filters_of(options)
     result, advice = _report(request, filters, with_advice=bool(html))
     if options["as_json"]:
         from observer.report.as_json import as_json

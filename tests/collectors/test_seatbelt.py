@@ -1,4 +1,3 @@
-import gzip
 import json
 import time
 
@@ -134,17 +133,3 @@ def test_a_loss_marker_is_a_gap(home):
     stand_in_log(home, seatbelt("", eventType="lossEvent"))
     assert verdict(home.report()) == ("unobservable", 2, None)
     assert len(home.report()["sources"][1]["gaps"]) == 1
-
-
-@pytest.mark.parametrize("way", ["file", "gzip", "pipe"])
-def test_folding_a_large_log_keeps_its_counts_times_and_gaps(home, way):
-    row = "2026-09-01 10:00:{:02}.000 E  kernel[0:1] (Sandbox) Sandbox: git(7) deny(1) mach-lookup s{}\n"
-    rows = [row.format(number // 3000, number % 3) for number in range(180_000)]
-    text = "".join([*rows[:9], "x" * (33 << 20), "\n", *rows[9:]])
-    path = home.file("rows", gzip.compress(text.encode(), 1) if way == "gzip" else text)
-    report = home.report("--from", "-" if way == "pipe" else path, input=text)
-    assert targets(report) == {"s0": 60_000, "s1": 60_000, "s2": 60_000}
-    assert {(denial["first"][11:19], denial["last"][11:19]) for denial in report["denials"]} == {
-        ("10:00:00", "10:00:59")
-    }
-    assert "longer than 32 MiB" in report["reason"]
