@@ -1,43 +1,18 @@
-import json
 import plistlib
 import subprocess
 
 import pytest
 
+from observer.store import locks
+from tests.support.macos import stand_in_launchctl
 from tests.support.needs import ROOT, need_tool
 
 LAUNCHD = ("--manager", "launchd")
-# launchctl's own statuses: 3 and 113 for an agent that is not loaded, 5 while one is still
-# there, and 125 with no GUI session.
-LAUNCHCTL = """
-import json, os, sys
-path = os.environ["HOME"] + "/launchd.json"
-state, verb = json.load(open(path)), sys.argv[1]
-state["calls"].append(verb)
-if not state["gui"]:
-    status = 125
-elif verb == "bootstrap":
-    status = 5 if state["loaded"] or state["unloading"] else 0
-    state["unloading"] = max(state["unloading"] - 1, 0)
-    state["loaded"] |= status == 0
-elif verb == "bootout":
-    status = 0 if state["loaded"] else 3
-    state["unloading"], state["loaded"] = 2 * state["loaded"], False
-else:
-    status = 0 if state["loaded"] else 113
-json.dump(state, open(path, "w"))
-sys.exit(status)
-"""
 
 
 @pytest.fixture
 def launchd(home):
-    home.program("bin/launchctl", LAUNCHCTL)
-    home.env["PATH"] = str(home.path / "bin")
-    path = home.file(
-        "launchd.json", json.dumps({"gui": True, "loaded": False, "unloading": 0, "calls": []})
-    )
-    return lambda: json.loads(path.read_text())
+    return stand_in_launchctl(home)
 
 
 def service(home, verb, *more, **options):
@@ -52,7 +27,7 @@ def test_the_life_of_a_launchd_agent(home, launchd):
 
     custom = str(home.path / "a <b> & c")
     assert service(home, "install", env={"CLAUDE_CONFIG_DIR": custom}).returncode == 0
-    assert launchd()["calls"][-4:] == ["bootout", "bootstrap", "bootstrap", "bootstrap"]
+    assert launchd()["calls"][-5:-1] == ["bootout", "bootstrap", "bootstrap", "bootstrap"]
     agent = plistlib.loads(plist.read_bytes())
     assert agent["EnvironmentVariables"]["CLAUDE_CONFIG_DIR"] == custom
     assert agent["EnvironmentVariables"]["OBSERVER_STATE_DIR"] == str(home.state)
@@ -70,10 +45,50 @@ def test_the_life_of_a_launchd_agent(home, launchd):
     assert not plist.exists() and not launchd()["loaded"] and (home.state / "store.db").exists()
 
 
-def test_no_gui_session_is_explained(home, launchd):
-    home.file("launchd.json", json.dumps(launchd() | {"gui": False}))
+@pytest.mark.parametrize("status", [112, 125])
+def test_no_gui_session_is_explained_and_does_not_stop_an_uninstall(home, launchd, status):
+    launchd(no_gui=status)
+    for verb in ("install", "status", "restart"):
+        done = service(home, verb)
+        assert done.returncode == 1 and "no GUI session" in " ".join(done.stderr.split())
+    assert service(home, "uninstall").returncode == 0
+    assert not list((home.path / "Library/LaunchAgents").iterdir())
+
+
+@pytest.mark.parametrize("verb", ["install", "restart"])
+def test_a_disabled_label_is_enabled(home, launchd, verb):
+    service(home, "install")
+    launchd(loaded=False, disabled=True)
+    assert service(home, verb).returncode == 0 and launchd()["loaded"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "locked", "running"),
+    [
+        ("state = running\n\tlast exit code = (never exited)", False, True),
+        ("state = running\n\tlast exit code = 75: EX_TEMPFAIL", True, True),
+        ("state = running\n\tlast exit code = 1", False, False),
+        ("state = spawn scheduled\n\tlast exit code = 1", True, False),
+        ("state = not running\n\t\tstate = active", False, False),
+        ("a new format", True, True),
+        ("a new format", False, False),
+    ],
+)
+def test_loaded_is_not_yet_running(home, launchd, printed, locked, running):
+    home.file("Library/LaunchAgents/local.sandbox-observer.plist", "")
+    launchd(loaded=True, printed=printed)
+    home.state.mkdir()
+    with locks.lock(home.state / (locks.DAEMON_LOCK if locked else "other"), 0):
+        done = service(home, "status")
+    assert (done.returncode == 0, "daemon.log" not in done.stdout) == (running, running)
+
+
+def test_an_install_that_ends_in_a_crash_loop_fails(home, launchd):
+    service(home, "install")
+    launchd(printed="state = spawn scheduled\n\tlast exit code = 1")
     done = service(home, "install")
-    assert done.returncode == 1 and "no GUI session" in done.stderr
+    assert done.returncode == 1 and "daemon.log" in done.stderr
+    assert "kickstart" in launchd()["calls"]
 
 
 @pytest.mark.parametrize("manager", ["launchd", "systemd"])
