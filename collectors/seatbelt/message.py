@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from collectors.records import Kind
 
+# Privacy settings or SIP, which refuse any program, in a sandbox or not.
+SYSTEM_POLICY = "System Policy"
 # What follows the process's name.
 VERDICT = (
     r"\((?P<pid>\d{1,9})\) (?P<infix>System Policy: )?(?P<decision>deny|allow)(?:\(\d+\))? "
@@ -69,7 +71,7 @@ def parse_message(text: str) -> Message | None:
         target.rstrip() or None if target else None,
         int(repeats) if repeats else 1,
         bool(repeats),
-        "System Policy" if infix else policy or "Sandbox",
+        SYSTEM_POLICY if infix else policy or "Sandbox",
         report,
         tag,
         payload,

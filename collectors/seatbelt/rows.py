@@ -12,7 +12,7 @@ from msgspec import Struct
 from collectors import jsontext
 from collectors.records import Batch, Gap, Sighting
 from collectors.redact import redact_command, redact_text
-from collectors.seatbelt.message import VERDICT, Message, kind_of, parse_message
+from collectors.seatbelt.message import SYSTEM_POLICY, VERDICT, Message, kind_of, parse_message
 
 SOURCE = "unified-log"
 SANDBOXD = "/usr/libexec/sandboxd"
@@ -252,7 +252,7 @@ def to_sighting(row: Row) -> Sighting | None:
         message.process,
         message.pid,
         message.count,
-        "System Policy" if message.policy == "System Policy" else None,
+        SYSTEM_POLICY if message.policy == SYSTEM_POLICY else None,
         proof="tag" if message.tag and message.tag.startswith("CMD64_") else None,
         call=call,
         command=command,

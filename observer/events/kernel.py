@@ -9,6 +9,7 @@ from collectors import shell
 from collectors.endpoints import split_endpoint
 from collectors.paths import is_under, physical
 from collectors.records import Command, Sighting, Span
+from collectors.seatbelt.message import SYSTEM_POLICY
 from observer.events.client import ClientEvents
 from observer.events.event import Event
 from observer.events.timeline import Timeline
@@ -84,13 +85,13 @@ class Attributor:
     def event(self, sighting: Sighting, sources: tuple[str, ...]) -> Event:
         event = Event.of(sighting, "background", None)
         event.sources = sources
+        if sighting.proof in (None, "foreign") and self._inherit_tag(event):
+            return event
         if sighting.proof == "foreign":
             return event
         if sighting.proof:
             event.attribution, event.basis = "session", sighting.proof
-        elif self._inherit_tag(event):
-            return event
-        elif sighting.route != "syscall" and self.is_tool(sighting.process):
+        elif self._name_suggests_agent(sighting):
             event.attribution, event.basis = "tooling", "name"
         if sighting.call and (command := self.timeline.call(sighting.call, sighting.time)):
             self._link(event, sighting, [command], named=True)
@@ -99,6 +100,14 @@ class Attributor:
         if sighting.proof == "tag":
             self._tagged[event.pid, event.process] = event
         return event
+
+    def _name_suggests_agent(self, sighting: Sighting) -> bool:
+        if sighting.route == "syscall" or not self.is_tool(sighting.process):
+            return False
+        if sighting.reason != SYSTEM_POLICY or sighting.time is None:
+            return True
+        # The user's own tools meet the same refusals, so a command has to name this one.
+        return any(_runs(c, sighting.process) for c in self.timeline.running(sighting.time))
 
     def _inherit_tag(self, event: Event) -> bool:
         """A summary of repeats, or a cut message, can lack the tag that its process had."""

@@ -3,9 +3,9 @@
 import json
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from collectors.records import Sighting
 from observer import locations
@@ -16,12 +16,30 @@ if TYPE_CHECKING:
 # A process's start time is derived from the boot time, which has whole seconds only.
 START_TOLERANCE = 1.0
 MAX_ANCESTORS = 64
+# The client starts a sandbox through these, so one outside it says nothing of its children.
+SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "env"}
+
+
+class Owner(Struct, frozen=True):
+    """The session that a process descends from, and where it stands to that session's sandbox."""
+
+    session: str
+    place: Literal["inside", "outside", "unknown"]
+
+
+class Ancestor(Struct, frozen=True):
+    """What one process shows. macOS hides the environment of Apple's own programs."""
+
+    name: str = ""
+    readable: bool = False
+    session: str | None = None
+    sandboxed: bool = False
 
 
 def identify(sightings: list[Sighting]) -> list[Sighting]:
-    """Mark other users' rows as foreign, and add the session where a process proves it."""
+    """Mark rows that are not the agent's as foreign, and add the session that a process proves."""
     uid = os.getuid()
-    known: dict[tuple[int | None, int | None, str | None, int], tuple[str, bool] | None] = {}
+    known: dict[tuple[int | None, int | None, str | None, int], Owner | None] = {}
     identified = []
     for sighting in sightings:
         if sighting.uid is not None and sighting.uid != uid:
@@ -30,17 +48,31 @@ def identify(sightings: list[Sighting]) -> list[Sighting]:
             key = (sighting.pid, sighting.ppid, sighting.process, int(sighting.time))
             if key not in known:
                 known[key] = _owner(sighting, sighting.time)
-            # A failed call is a denial only in a process that is sandboxed.
-            if (owner := known[key]) and (owner[1] or sighting.route != "syscall"):
-                sighting = structs.replace(sighting, session=owner[0], proof="process")
-            elif owner:
-                sighting = structs.replace(sighting, proof="foreign")
+            if owner := known[key]:
+                sighting = _attribute(sighting, owner)
         identified.append(sighting)
     return identified
 
 
-def _owner(sighting: Sighting, time: float) -> tuple[str, bool] | None:
-    """The session of the process or of its nearest ancestor with one, and if it is sandboxed."""
+def _attribute(sighting: Sighting, owner: Owner) -> Sighting:
+    if sighting.proof == "tag":
+        return structs.replace(sighting, session=owner.session)
+    if _is_agents(sighting, owner):
+        return structs.replace(sighting, session=owner.session, proof="process")
+    return structs.replace(sighting, proof="foreign")
+
+
+def _is_agents(sighting: Sighting, owner: Owner) -> bool:
+    if owner.place == "inside":
+        return True
+    # A failed call is a denial only in the sandbox, and a browser has a sandbox of its own.
+    if sighting.route == "syscall" or sighting.proof == "foreign":
+        return False
+    # A sandbox that fails to start has nothing inside it yet.
+    return owner.place == "unknown" or sighting.kind == "setup" or sighting.process == "bwrap"
+
+
+def _owner(sighting: Sighting, time: float) -> Owner | None:
     for pid, name in ((sighting.pid, sighting.process), (sighting.ppid, None)):
         if not pid or not _ours(pid):
             continue
@@ -53,7 +85,7 @@ def _owner(sighting: Sighting, time: float) -> tuple[str, bool] | None:
                 continue
             if name and not process.name().startswith(name[:15]):
                 continue
-            if found := _session_above(process):
+            if found := _owner_above(process):
                 return found
     return None
 
@@ -66,22 +98,44 @@ def _ours(pid: int) -> bool:
     return pid > 0
 
 
-def _session_above(process: "Process") -> tuple[str, bool] | None:
-    import psutil
-
-    session, sandboxed = None, False
+def _owner_above(process: "Process") -> Owner | None:
+    line: list[Ancestor] = []
+    client = None
     for ancestor in [process, *process.parents()][:MAX_ANCESTORS]:
         if client := _client_session(ancestor):
-            return session or client, sandboxed
-        with suppress(psutil.Error, OSError):
-            # The environment also holds tokens, so only these two variables are looked at.
-            environment = ancestor.environ()
-            session = session or environment.get("CLAUDE_CODE_SESSION_ID")
-            sandboxed = sandboxed or environment.get("SANDBOX_RUNTIME") == "1"
-            sandboxed = sandboxed or (ancestor != process and ancestor.name() == "bwrap")
-        if session and sandboxed:
             break
-    return (session[:64], sandboxed) if session else None
+        line.append(_describe(ancestor))
+    session = next((ancestor.session for ancestor in line if ancestor.session), client)
+    if not session:
+        return None
+    if any(a.sandboxed for a in line) or any(a.name == "bwrap" for a in line[1:]):
+        return Owner(session[:64], "inside")
+    # With no client in sight, its descendants end at the last process that has a session.
+    while not client and not line[-1].session:
+        line.pop()
+    return Owner(session[:64], "outside" if _is_outside(line) else "unknown")
+
+
+def _is_outside(line: list[Ancestor]) -> bool:
+    """Whether no sandbox can hide in a line of processes, which ends at the client's child."""
+    if all(ancestor.readable for ancestor in line):
+        return True
+    # These have the environment that the client gave, and it has no mark of the sandbox.
+    witnesses = [line[-1], *(ancestor for ancestor in line if ancestor.session)]
+    return any(witness.readable and witness.name not in SHELLS for witness in witnesses)
+
+
+def _describe(process: "Process") -> Ancestor:
+    import psutil
+
+    name = ""
+    with suppress(psutil.Error, OSError):
+        name = process.name()
+        # The environment also holds tokens, so only these two variables are looked at.
+        environment = process.environ()
+        session = environment.get("CLAUDE_CODE_SESSION_ID")
+        return Ancestor(name, bool(environment), session, environment.get("SANDBOX_RUNTIME") == "1")
+    return Ancestor(name)
 
 
 def _client_session(process: "Process") -> str | None:

@@ -112,6 +112,43 @@ def test_error_text_block_and_kernel_row_are_one_event(home):
     assert (event["sources"], event["count"]) == (["claude", "unified-log"], 1)
 
 
+@pytest.mark.parametrize(
+    ("pid", "target", "count"),
+    [(NO_PID, "/opt/x", 1), (NO_PID + 1, "/opt/x", 2), (NO_PID, "/opt/y", 2)],
+)
+def test_sandboxds_report_is_dropped_only_for_the_same_process_and_target(home, pid, target, count):
+    row = "Sandbox: touch({}) deny(1) file-write-create {}"
+    sandboxd = {"processID": 321, "processImagePath": "/usr/libexec/sandboxd"}
+    report = seatbelt(row.format(pid, target) + "\nViolation: deny(1)", **sandboxd)
+    stand_in_log(home, seatbelt(row.format(NO_PID, "/opt/x")) + report)
+    assert home.report()["count"] == count
+
+
+def test_a_row_that_fits_two_commands_errors_is_merged_with_neither(home, log):
+    sessions = [home.session(), home.session()]
+    for session in sessions:
+        call = session.call("touch /opt/x")
+        session.time += 5
+        session.result(call, "touch: cannot touch '/opt/x': Read-only file system", True)
+    log(failed_write("/opt/x"), sessions[0].time - 2)
+    assert {(*event["sources"], event["session"]) for event in home.events()} == {
+        ("auditd", None),
+        ("claude", sessions[0].id),
+        ("claude", sessions[1].id),
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "attribution"), [("make", "background"), ("find ~ 2>/dev/null", "tooling")]
+)
+def test_a_privacy_refusal_is_the_agents_only_if_it_ran_that_tool(home, command, attribution):
+    session = home.session(cwd="/Users/alex/app")
+    session.bash(command)
+    row = f"System Policy: find({NO_PID}) deny(1) file-read-data /Users/alex/Documents"
+    stand_in_log(home, seatbelt(row, session.time - 30) + seatbelt(row, session.time - 0.05))
+    assert [event["attribution"] for event in home.events("--all")] == ["background", attribution]
+
+
 LIVE = """
 import json, os, subprocess, sys, time
 from tests.support.kernel import Event, append, failed_write
@@ -142,12 +179,17 @@ subprocess.run([observer, "events", "--all", "--json"])
 """
 
 
-def test_live_processes_prove_the_session(home, log):
+def events_of(home, script):
+    """Run a script that starts processes and lists events, where it sees no other process."""
     need_root()
     private = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    argv = [*private, sys.executable, "-c", LIVE, home.path / "audit.log", home.claude, OBSERVER]
-    output = subprocess.check_output(argv, env=home.env, cwd=ROOT, text=True)
-    events = [json.loads(line) for line in output.splitlines()]
+    argv = [*private, sys.executable, "-c", script, home.path / "audit.log", home.claude, OBSERVER]
+    output = subprocess.check_output(argv, env=home.env, cwd=ROOT, text=True, timeout=120)
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_live_processes_prove_the_session(home, log):
+    events = events_of(home, LIVE)
     assert {e["target"]: (e["attribution"], e["session"]) for e in events} == {
         "/inside": ("session", "one"),
         "/scrubbed": ("session", "two"),
@@ -158,3 +200,61 @@ def test_live_processes_prove_the_session(home, log):
         "/renamed": ("background", None),
     }
     assert b"hunter2" not in home.stored_bytes()
+
+
+# An empty environment stands for one of Apple's programs, and `timeout` for an MCP server.
+DESCENDANTS = """
+import json, os, subprocess, sys, time
+from tests.support.kernel import Event, append, seatbelt, tag
+log, claude, observer = sys.argv[1:]
+os.makedirs(f"{claude}/sessions")
+
+def descendant(wrapper):
+    script = wrapper + " sh -c 'echo $$; exec $0 sleep 99' \\"$0\\"; :"
+    def start(last=""):
+        client = subprocess.Popen(["sh", "-c", script, last or "env"], stdout=subprocess.PIPE)
+        json.dump({"sessionId": "s"}, open(f"{claude}/sessions/{client.pid}.json", "w"))
+        return int(client.stdout.readline())
+    return start
+
+server = descendant("CLAUDE_CODE_SESSION_ID=s timeout 99")
+shell = descendant("CLAUDE_CODE_SESSION_ID=s sh -c '\\"$@\\"; :' sh")
+free, apple_free, apple, tagged = server(), server("env -i"), shell("env -i"), server()
+inside = shell("env SANDBOX_RUNTIME=1")
+time.sleep(1)
+for name, pid, prefix, suffix in (
+    ("free", free, "Sandbox", ""),
+    ("apple-under-server", apple_free, "Sandbox", ""),
+    ("apple-under-shell", apple, "Sandbox", ""),
+    ("tagged", tagged, "Sandbox", "\\n" + tag("sleep 99")),
+    ("summary", tagged, "2 duplicate reports for Sandbox", ""),
+    ("privacy-free", free, "System Policy", ""),
+    ("privacy-inside", inside, "System Policy", ""),
+):
+    row = f"{prefix}: sleep({pid}) deny(1) file-read-data /{name}{suffix}"
+    append(os.environ["HOME"] + "/log.rows", seatbelt(row, time.time()))
+for name, pid, profile in (
+    ("apparmor-free", free, "p"),
+    ("apparmor-inside", inside, "p"),
+    ("setup", free, "unprivileged_userns"),
+):
+    body = f'apparmor="DENIED" operation="open" profile="{profile}" name="/{name}" pid={pid}'
+    append(log, Event([("AVC", body + ' comm="sleep" denied_mask="r"')]).log)
+subprocess.run([observer, "events", "--all", "--json"])
+"""
+
+
+def test_a_descendant_of_the_client_outside_its_sandbox_is_background(home, log):
+    stand_in_log(home, sources=["unified-log", "auditd"], audit_log=home.path / "audit.log")
+    assert {event["target"]: event["basis"] for event in events_of(home, DESCENDANTS)} == {
+        "/free": None,
+        "/apple-under-server": None,
+        "/apple-under-shell": "process",
+        "/tagged": "tag",
+        "/summary": "tag",
+        "/privacy-free": None,
+        "/privacy-inside": "process",
+        "/apparmor-free": None,
+        "/apparmor-inside": "process",
+        "/setup": "process",
+    }
