@@ -15,10 +15,17 @@ class ToolError(Exception):
     """The tool could not start, failed or hung. The message has its own words."""
 
 
-def stream(argv: Sequence[str], limit: float, eager: bool = False) -> Iterator[bytes]:
+class ToolTimeout(ToolError):
+    """The tool was ended, since it took too long."""
+
+
+def stream(
+    argv: Sequence[str], limit: float, eager: bool = False, stderr: list[str] | None = None
+) -> Iterator[bytes]:
     """Yield blocks of whole lines. Only time spent waiting for the tool counts to the limit.
 
-    Blocks are large, unless the caller is `eager` for the first lines.
+    Blocks are large, unless the caller is `eager` for the first lines. `stderr` gets the lines
+    that a tool which succeeded wrote there.
     """
     with tempfile.TemporaryFile() as errors:
         try:
@@ -33,13 +40,15 @@ def stream(argv: Sequence[str], limit: float, eager: bool = False) -> Iterator[b
                 yield from _lines(tool.stdout.fileno(), limit, 1 if eager else BLOCK)
                 status = tool.wait(min(limit, 5))
             except (TimeoutError, subprocess.TimeoutExpired):
-                raise ToolError(f"{argv[0]} did not finish within {limit:g} s") from None
+                raise ToolTimeout(f"{argv[0]} did not finish within {limit:g} s") from None
             finally:
                 tool.kill()
+        errors.seek(0)
+        said = errors.read(2000).decode(errors="replace").strip()
         if status:
-            errors.seek(0)
-            said = errors.read(2000).decode(errors="replace").strip()
             raise ToolError(f"{said} (exit {status})" if said else f"{argv[0]}: exit {status}")
+        if stderr is not None:
+            stderr += said.splitlines()
 
 
 def until_stopped(descriptor: int, stop: threading.Event) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from collectors.files import MAX_LINE
 from collectors.process import ToolError, until_stopped
 from collectors.records import Batch
 from collectors.seatbelt.rows import LogParser, to_batch
-from collectors.seatbelt.source import OPTIONS
+from collectors.seatbelt.show import OPTIONS
 
 
 def stream(command: str, stop: threading.Event) -> Iterator[Batch]:

@@ -20,7 +20,7 @@ from observer.cli.options import (
 from observer.events import reading
 from observer.events.event import Event
 from observer.events.reading import Filters
-from observer.look import Request
+from observer.look import Look, Request
 from observer.terminal import clip, printable, show
 from observer.window import local
 
@@ -60,13 +60,19 @@ def events(**options: Any) -> int:
 
 def _follow(request: Request, filters: Filters, render: Callable[[Event], str]) -> int:
     from observer.events.following import INTERVAL, Follower
+    from observer.events.pacing import Pacer
 
     if request.files or request.window.until:
         raise click.UsageError("--follow goes with neither --from nor --until")
     follower, warned = Follower(filters), set[str]()
-    request = structs.replace(request, rely_on_daemon=True)
+    pacer = Pacer(structs.replace(request, rely_on_daemon=True))
+
+    def poll(look: Look) -> tuple[list[Event], list[str]]:
+        pacer.complete(look)
+        return follower.poll(look), look.shortcomings
+
     while True:
-        found, shortcomings = answer(request, lambda look: (follower.poll(look), look.shortcomings))
+        found, shortcomings = answer(pacer.next_request(), poll)
         warn_of([shortcoming for shortcoming in shortcomings if shortcoming not in warned])
         warned = set(shortcomings)
         if not show(map(render, found)):
