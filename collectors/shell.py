@@ -62,9 +62,13 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
+def tree(source: bytes) -> "Node":
+    return _parser().parse(source).root_node
+
+
 @lru_cache(maxsize=1024)
 def parse(command: str) -> Script:
-    root = _parser().parse(command.encode(errors="replace")).root_node
+    root = tree(command.encode(errors="replace"))
     parts, constructs, stack = [], set(), [root]
     variables, redirects = [], False
     while stack:

@@ -1,0 +1,166 @@
+"""Give each word of a simple command its role, from left to right."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from collectors.redact import vocabulary
+from collectors.redact.programs import UNKNOWN, Role, Usage, usage_of
+from collectors.redact.shapes import EMPTY, MASKS, is_plain, keep, role_of_value
+from collectors.redact.text import HIDDEN, pattern
+
+PROGRAM = rf"[A-Za-z_@*][\w.+:@/*{MASKS}-]*|[./~{MASKS}][\w.+:@/~* {MASKS}-]*|:|\["
+LONG_OPTION = r"(?s)(--?)([A-Za-z][A-Za-z\d_.:-]{0,60})(?:(=)(.*))?"
+EVIDENT_OPTION = r"-[A-Za-z]|--[a-z]+(?:-[a-z]+)*(?:=.*)?"
+ASSIGNMENT = r"[A-Za-z_]\w*\+?="
+RUNS = (Role.COMMAND, Role.ENTRY)
+# After one of these as an operand, even a common word may be the secret.
+LOGINS = ("login", "password", "passwd", "token")
+START = Usage("", (Role.COMMAND,), {})
+
+
+class Arguments:
+    """Call `keep` with each word in turn. No word's role depends on a later one."""
+
+    def __init__(self, redact_script: Callable[[str], str], usage: Usage = START) -> None:
+        self._redact_script = redact_script
+        self._begin(usage)
+
+    def _begin(self, usage: Usage) -> None:
+        self._usage = usage
+        self._operands = usage.operands
+        # The role of the next word, if the last one was an option that may take it.
+        self._pending: Role | None = None
+        self._options_ended = usage is START
+        # An unknown option may have taken a word too many, or too few.
+        self._unsure = False
+
+    def keep(self, word: str) -> str:
+        pending, self._pending = self._pending, None
+        if word.startswith("-") and len(word) > 1 and not self._options_ended:
+            if pending is Role.SECRET and not pattern(EVIDENT_OPTION).fullmatch(word):
+                return HIDDEN
+            return self._option(word)
+        if pending is None:
+            return self._operand(word)
+        if pending is Role.ANY and self._operands[0] in RUNS and _usage_of_program(word):
+            return self._program(word, Role.ENTRY)
+        return self._value(word, pending)
+
+    def _value(self, word: str, role: Role) -> str:
+        if role in RUNS:
+            return self._program(word, role)
+        if role is Role.SCRIPT:
+            self._unsure = True
+            return self._redact_script(word)
+        return keep(word, role)
+
+    def _operand(self, word: str) -> str:
+        role = self._operands[0]
+        if role in RUNS:
+            return self._program(word, Role.ENTRY if self._unsure else role)
+        if role is Role.WORD and (subcommand := usage_of(f"{self._usage.name} {word}")):
+            self._begin(subcommand)
+            return word
+        self._operands = self._operands[1:] or self._operands
+        if word in LOGINS and role in (Role.WORD, Role.ANY):
+            self._operands = (Role.OPAQUE,)
+        elif self._unsure and role is Role.WORD:
+            role = Role.ANY
+        return self._value(word, role)
+
+    def _program(self, word: str, role: Role) -> str:
+        if self._usage is not START:
+            if pattern(ASSIGNMENT).match(word) and not pattern(r"\w*=\S* .*").match(word):
+                return keep(word, Role.VARIABLE if role is Role.COMMAND else Role.OPAQUE)
+            if role is Role.COMMAND and pattern(r"\s").search(word):
+                self._begin(UNKNOWN)
+                return self._redact_script(word)
+        usage = _usage_of_program(word)
+        self._begin(usage or UNKNOWN)
+        if usage and "/" not in word:
+            return word
+        if role is Role.COMMAND and pattern(PROGRAM).fullmatch(word):
+            return keep(word, Role.NAME)
+        return keep(word, Role.ANY)
+
+    def _option(self, word: str) -> str:
+        if word == "--":
+            if self._operands == (Role.ANY,):
+                self._begin(UNKNOWN)
+            else:
+                self._options_ended, self._unsure = True, False
+            return word
+        found = pattern(LONG_OPTION).fullmatch(word)
+        if found and self._is_long(found[1], found[2]):
+            return self._long_option(*found.groups(""))
+        return HIDDEN if word.startswith("--") else self._short_options(word)
+
+    def _is_long(self, dashes: str, name: str) -> bool:
+        if dashes == "--":
+            return is_plain(name)
+        if "-word" in self._usage.options:
+            return name.islower() and is_plain(name)
+        return self._usage is UNKNOWN and name in vocabulary.COMMON
+
+    def _long_option(self, dashes: str, name: str, equals: str, value: str) -> str:
+        role = self._usage.options.get(f"--{name}", _role_of_long_option(name))
+        self._unsure |= role in (Role.ANY, Role.OPAQUE, Role.SECRET) and not equals
+        if equals:
+            return dashes + name + equals + self._value(value, role or Role.ANY)
+        self._pending = role
+        return dashes + name
+
+    def _short_options(self, word: str) -> str:
+        options = self._usage.options
+        if "-*" in options:
+            return word if pattern(r"-[A-Za-z\d]{1,7}").fullmatch(word) else self._attached(word)
+        if pattern(r"-\d{1,3}").fullmatch(word):
+            return word
+        for end, letter in enumerate(word[1:9], 2):
+            role = options.get(f"-{letter}", Role.OPAQUE)
+            if role is None:
+                continue
+            if f"-{letter}" not in options:
+                if not (letter.isascii() and letter.isalpha()):
+                    return word[: end - 1] + HIDDEN
+                if pattern("[A-Za-z]{1,2}").fullmatch(word, end):
+                    end = len(word)
+            self._unsure |= role in (Role.OPAQUE, Role.SECRET) and end == len(word)
+            if end == len(word):
+                self._pending = role
+                return word
+            if role is Role.SETTING and "=" not in word and ":" not in word:
+                role = Role.OPAQUE
+            end += word[end] == "="
+            return word[:end] + self._value(word[end:], role)
+        return word if len(word) <= 9 else HIDDEN
+
+    def _attached(self, word: str) -> str:
+        """A delimiter, or a path."""
+        if pattern(r"-[A-Za-z](?:\W|[\d,.-]{1,7})").fullmatch(word):
+            return word
+        if word[1].isalpha() and not pattern(EMPTY).fullmatch(word[1:]):
+            return word[:2] + keep(word[2:], Role.OPAQUE)
+        return HIDDEN
+
+
+@lru_cache(maxsize=1024)
+def _usage_of_program(word: str) -> Usage | None:
+    """`./install` is not the system's `install`, but `.venv/bin/pip3` is `pip`."""
+    name = pattern(r".*bin/").sub("", word, 1) if len(word) < 300 else ""
+    if " " in name:
+        return None
+    return usage_of(name) or usage_of(pattern(r"(?<=[a-z])[23](?:\.\d\d?)?$").sub("", name))
+
+
+@lru_cache(maxsize=1024)
+def _role_of_long_option(name: str) -> Role | None:
+    if name in vocabulary.FLAGS or name.startswith("no-"):
+        return None
+    if name in vocabulary.NAMING:
+        return Role.NAME
+    if name in vocabulary.ADDRESSING:
+        return Role.ADDRESS
+    if name in vocabulary.SETTING:
+        return Role.SETTING
+    return role_of_value(name)

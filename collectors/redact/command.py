@@ -1,0 +1,53 @@
+"""Redact a whole command or a permission rule, and fit it into the store."""
+
+from functools import lru_cache
+
+from collectors import shell
+from collectors.redact import syntax
+from collectors.redact.programs import Role
+from collectors.redact.shapes import MASKS, keep
+from collectors.redact.text import CUT, pattern, redact_text
+from collectors.redact.tree import UNREADABLE, redact_script
+
+MAX_COMMAND = 400
+# The room for each simple command's arguments. Every step is tried before a command is dropped.
+ROOMS = (MAX_COMMAND, 120, 40, 12, 1, 0)
+RULE = r"(?s)([A-Z][A-Za-z]{1,30})\((?!\))(.*)\)"
+SHELL_TOOLS = ("Bash", "Monitor", "PowerShell")
+
+
+@lru_cache(maxsize=4096)
+def redact_command(command: str) -> str:
+    """Keep what is known to be harmless, and mark what went.
+
+    The result parses as shell, with the same simple commands in the same order up to any CUT.
+    A permission rule, which is no shell command, is redacted as a rule.
+    """
+    if command.endswith(")") and pattern(RULE).fullmatch(command):
+        return redact_rule(command)
+    return _redact(command)
+
+
+def redact_rule(rule: str) -> str:
+    """`Bash(curl -u me:x *)` holds a command. Other tools' rules hold a path or a host."""
+    found = pattern(RULE).fullmatch(rule)
+    if not found:
+        return keep(rule, Role.NAME)
+    tool, argument = found.groups()
+    return f"{tool}({_redact(argument) if tool in SHELL_TOOLS else redact_text(argument)})"
+
+
+def _redact(command: str) -> str:
+    if not command.isascii():
+        command = pattern(f"[{MASKS}]").sub(UNREADABLE, command)
+    for room in ROOMS:
+        text = redact_script(command, room)
+        if len(text) <= MAX_COMMAND:
+            break
+    else:
+        source = text[: MAX_COMMAND - len(CUT)].encode()
+        return syntax.cut(source, shell.tree(text.encode()), len(source))[0].decode()
+    if text == command:
+        return text
+    # A mark is not valid everywhere that a word is, as in arithmetic.
+    return syntax.understood(text.encode())[0].decode()
