@@ -27,8 +27,8 @@ def three_days(home, last=("a.test",)):
 
 def test_hosts_in_each_form(home):
     one, two = home.session(), home.session(cwd="/home/dev/other")
-    one.reach("a.test", "a.test", "A.test.:8443", command="=cmd|' /C calc'!A0")
-    two.reach("a.test", command="=cmd|' /C calc'!A0")
+    one.reach("a.test", "a.test", "A.test.:8443", command="@cmd|calc")
+    two.reach("a.test", command="@cmd|calc")
     two.refuse("no.test", verdicts=["Denied by config rule: no.test:443"] * 3)
     listing = home.json("hosts")
     reached, refused = listing["hosts"]
@@ -40,7 +40,7 @@ def test_hosts_in_each_form(home):
     assert (refused["host"], refused["reached"], refused["denied"]) == ("no.test", 0, 1)
     assert home.run("hosts", "--plain").stdout == "a.test\n"
     rows = list(csv.DictReader(io.StringIO(home.run("hosts", "--csv").stdout)))
-    assert (rows[0]["ports"], rows[0]["command"]) == ("443 8443", "'=cmd|' /C calc'!A0")
+    assert (rows[0]["ports"], rows[0]["command"]) == ("443 8443", "'@cmd|calc")
     assert max(map(len, home.run("hosts").stdout.splitlines())) <= 80
 
 
