@@ -1,61 +1,64 @@
-"""Become the client.
+"""Start the client so that it logs its proxy's verdicts.
 
-After `exec` the terminal, signals, job control and exit status are the client's own. What has to
-go on meanwhile is done by a detached sidecar, which the client does not know of.
+On a terminal we become the client, so job control, signals and exit status are its own. Headless,
+the verdicts are on its stderr, and we stay as its parent.
 """
 
 import fcntl
 import os
-import signal
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from observer import locations
+from observer.wrapper.processes import become, fork, keep_only, reserve_standard_streams, say
+from observer.wrapper.supervisor import Supervisor
 
 LOGS_DIR = "CLAUDE_CODE_DEBUG_LOGS_DIR"
-NOT_FOUND, NOT_EXECUTABLE = 127, 126
+# The client is still starting, and should have the processor to itself.
+HEAD_START = 0.05
 
 
 def launch(argv: Sequence[str]) -> NoReturn:
-    environment = dict(os.environ)
-    try:
-        environment |= _prepare(argv)
-    except Exception as error:
-        _say(f"hosts will not be captured in this session: {error}")
-    # Python ignores these two, and `exec` would pass that on.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvpe(argv[0], list(argv), environment)
-    except (OSError, ValueError) as error:
-        _say(f"{argv[0]!r}: {getattr(error, 'strerror', error)}")
-        sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
-
-
-def _say(text: str) -> None:
-    if sys.stderr:
-        print(f"observer: {text}", file=sys.stderr, flush=True)
-
-
-def _prepare(argv: Sequence[str]) -> dict[str, str]:
-    """Start the sidecar, and give the variables that make the client log its verdicts."""
     options = argv[1 : argv.index("--")] if "--" in argv else argv[1:]
     headless = not os.isatty(1) or "-p" in options or "--print" in options
-    if not headless and any(option.startswith("--debug=") for option in options):
-        raise ValueError("--debug=FILTER hides the proxy's verdicts")
+    try:
+        if not headless and any(option.startswith("--debug=") for option in options):
+            raise ValueError("--debug=FILTER hides the proxy's verdicts")
+        reserve_standard_streams()
+        run, lock = _make_run_directory()
+        # Commands inherit our variables, so in a nested run they are not the user's own.
+        inherited = Path(os.environ.get(LOGS_DIR, "/")).parent == run.parent
+        environment = os.environ | _debug_variables(options, run, inherited)
+        _start_sidecar(run, lock)
+        if not headless:
+            become(argv, environment)
+        hide = inherited or not os.environ.get("SRT_DEBUG")
+        supervisor = Supervisor(argv, environment, run, lock, hide)
+    except Exception as error:
+        say(f"hosts will not be captured in this session: {error}")
+        become(argv, os.environ)
+    supervisor.serve()
 
+
+def _make_run_directory() -> tuple[Path, int]:
+    """It is in use while the pid in its name lives, or the lock on it is held."""
     locations.make_private(locations.state_dir())
     run = locations.make_private(locations.spool_dir()) / f"{os.getpid()}-{time.time_ns()}"
     run.mkdir(mode=0o700)
-    # Commands inherit our variables, so in a nested run they are not the user's own.
-    inherited = Path(os.environ.get(LOGS_DIR, "/")).parent == run.parent
+    lock = os.open(run, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    (run / "profile").write_bytes(os.fsencode(locations.claude_dir()))
+    return run, lock
+
+
+def _debug_variables(options: Sequence[str], run: Path, inherited: bool) -> dict[str, str]:
     variables = {"SRT_DEBUG": "1", "DEBUG_SDK": "1"}
     if not _keeps_own_log(options, run, inherited):
         variables[LOGS_DIR] = str(run)
-    _start_sidecar(run, headless, hide=inherited or not os.environ.get("SRT_DEBUG"))
     return variables
 
 
@@ -73,20 +76,23 @@ def _keeps_own_log(options: Sequence[str], run: Path, inherited: bool) -> bool:
     return bool(own_directory) or (asked and not inherited)
 
 
-def _start_sidecar(run: Path, headless: bool, hide: bool) -> None:
-    client = os.getpid()
-    held = os.open(run, os.O_RDONLY)
-    fcntl.flock(held, fcntl.LOCK_EX)
-    reading, writing = os.pipe() if headless else (None, None)
-    if (child := os.fork()) == 0:
-        try:
-            os.setsid()
-            if os.fork() == 0:
-                from observer.wrapper.sidecar import serve
+def _start_sidecar(run: Path, lock: int) -> None:
+    """It is a grandchild in a session of its own, so the client does not know of it."""
 
-                serve(client, run, held, reading, hide)
-        finally:
-            os._exit(0)
-    os.waitpid(child, 0)
-    if writing is not None:
-        os.dup2(writing, 2)
+    def become_sidecar() -> None:
+        keep_only({lock})
+        with suppress(OSError):
+            (run / "sidecar").write_text(str(os.getpid()))
+        time.sleep(HEAD_START)
+        os.set_inheritable(lock, True)
+        # Without -P, Python would import from the project that the client works in.
+        command = [sys.executable, "-P", "-m", "observer.wrapper.sidecar", str(run), str(lock)]
+        os.execv(sys.executable, command)
+
+    def detach() -> None:
+        os.setsid()
+        fork(become_sidecar)
+
+    # A caller that ignores SIGCHLD leaves us no child to wait for.
+    with suppress(ChildProcessError):
+        os.waitpid(fork(detach), 0)

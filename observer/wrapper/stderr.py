@@ -5,6 +5,7 @@ import os
 import re
 import select
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +18,8 @@ FILE = "verdicts.txt"
 COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 LEADING_COLOUR = re.compile(rb"(?:\x1b\[[\d;]*m)*(?:\x1b(?:\[[\d;]*)?$)?")
 MAX_KEPT = 4096
+# One read of this size empties a pipe.
+PIPE_CAPACITY = 1 << 20
 
 
 class Splitter:
@@ -86,25 +89,65 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def pump(pipe: int, client: int, run: Path, hide: bool) -> None:
-    """Drain the pipe to its end whatever goes wrong, since a full one would stall the client."""
-    splitter, recorder = Splitter(), Recorder(client, run)
-    data = b"start"
-    while data:
-        data = os.read(pipe, 1 << 16)
-        passed, debug = splitter.feed(data)
+class Filter:
+    """Carries the client's stderr from a pipe to ours. Only `select` ever waits."""
+
+    def __init__(self, pipe: int, recorder: Recorder, hide: bool) -> None:
+        self.descriptors = {pipe, 2}
+        self.waiting = bytearray()
+        self.refused = False
+        self._pipe, self._recorder, self._hide = pipe, recorder, hide
+        self._splitter = Splitter()
+        self._ended = False
+
+    @property
+    def done(self) -> bool:
+        return self._ended and not self.waiting
+
+    def pump(
+        self, others: Sequence[int] = (), patience: float | None = None, reading: bool = True
+    ) -> list[int]:
+        """Wait until some text can be moved or one of `others` read. Gives what was ready."""
+        sources = list(others)
+        if reading and not self._ended and not self.waiting:
+            sources.append(self._pipe)
+        readable, writable, _ = select.select(sources, [2] if self.waiting else [], [], patience)
+        if self._pipe in readable:
+            self._read()
+        if writable:
+            self._write()
+        return readable + writable
+
+    def pump_to_end(self) -> None:
+        while not self.done:
+            self.pump()
+
+    def take_rest(self) -> None:
+        """Take all that a client which has ended wrote, without waiting for its children."""
+        # The first read empties the pipe, and the second finds its end.
+        for _ in range(2):
+            if not self._ended and select.select([self._pipe], [], [], 0)[0]:
+                self._read()
+        self._feed(b"")
+
+    def _read(self) -> None:
+        data = os.read(self._pipe, PIPE_CAPACITY)
+        self._ended = not data
+        self._feed(data)
+
+    def _feed(self, data: bytes) -> None:
+        passed, debug = self._splitter.feed(data)
         if debug:
             with suppress(Exception):
-                recorder.record(debug)
-        _pass_on(passed if hide else data)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+                self._recorder.record(debug)
+        self.waiting += passed if self._hide else data
 
-
-def _pass_on(data: bytes) -> None:
-    while data:
+    def _write(self) -> None:
         try:
-            data = data[os.write(2, data) :]
+            written = os.write(2, self.waiting[: select.PIPE_BUF])
         except BlockingIOError:
-            select.select([], [2], [])
-        except OSError:
             return
+        except OSError:
+            # The pipe must still be drained, since a full one would stall the client.
+            self.refused, written = True, len(self.waiting)
+        del self.waiting[:written]

@@ -103,3 +103,36 @@ def test_subcommands_are_not_turned_into_prompts(lab):
     lab.run([], json.dumps({}), after=script)
     lines = lab.read("after-out.txt").splitlines()
     assert lines[: len(lines) // 2] == lines[len(lines) // 2 :] and lines[-1] != "0"
+
+
+SIGNAL_THE_CLIENT = """
+import os, signal, subprocess, sys, time
+from pathlib import Path
+
+name, to_group = sys.argv[1], sys.argv[2] == "group"
+client = subprocess.Popen(sys.argv[3:], process_group=0)
+while not Path("started").exists():
+    time.sleep(0.05)
+Path("started").unlink()
+(os.killpg if to_group else os.kill)(client.pid, signal.Signals[name])
+print(client.wait(), file=open("/home/dev/status.json", "w"))
+"""
+
+
+@pytest.mark.parametrize("sent", ["SIGTERM process", "SIGINT group", "SIGKILL process"])
+def test_a_signal_ends_the_client_as_it_does_without_run(lab, sent):
+    lab.put("send.py", SIGNAL_THE_CLIENT)
+    after = (
+        "sleep 1; observer hosts --json > ~/hosts.json;"
+        " ls -l /proc/[0-9]*/exe | grep -c claude > ~/clients.json"
+    )
+    outcomes = []
+    for wrapper in ("", "observer run --"):
+        wrap = f"python3 /home/dev/send.py {sent} {wrapper}"
+        steps = ["curl -sS https://a.test/; touch started; sleep 20"]
+        lab.run(steps, sandbox(), wrap=wrap, after=after)
+        outcomes.append(
+            (lab.output("status.json"), lab.output("clients.json"), lab.read("stderr.txt"))
+        )
+    assert outcomes[0] == outcomes[1]
+    assert [host["host"] for host in lab.output("hosts.json")["hosts"]] == ["a.test"]

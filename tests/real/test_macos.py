@@ -1,6 +1,7 @@
 """The real unified log and launchd. These load an agent, so they run only when asked for."""
 
 import os
+import pty
 import subprocess
 import sys
 
@@ -30,6 +31,22 @@ def test_a_real_denial_is_reported(home):
     home.configure(sources=["unified-log"], tool_timeout=120)
     path = refuse_a_read(home)
     wait_for(lambda: path in targets(home.report("--window", "2m")), 120)
+
+
+@pytest.mark.parametrize("terminal", [False, True], ids=["headless", "terminal"])
+def test_the_sidecar_of_run_stores_the_verdicts_by_itself(home, terminal):
+    """It loads psutil and SQLite, which can crash a process that has only forked."""
+    verdict = "[SandboxDebug] User allowed: a.test:443"
+    script = f"echo '{verdict}' >&2"
+    stdout = subprocess.DEVNULL
+    if terminal:
+        line = f"$(date -u +%Y-%m-%dT%H:%M:%S.000Z) {verdict}"
+        script = f'echo "{line}" > "$CLAUDE_CODE_DEBUG_LOGS_DIR/log.txt"'
+        _, stdout = pty.openpty()
+    client = home.start("run", "--", "sh", "-c", f"{script}; sleep 1; exit 3", stdout=stdout)
+    assert client.wait() == 3
+    wait_for(lambda: not list((home.state / "spool").iterdir()))
+    assert home.run("hosts", "--plain").stdout.split() == ["a.test"]
 
 
 def test_sandbox_check_tells_that_we_are_confined(home):
