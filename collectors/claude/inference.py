@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 
-from ahocorasick_rs import AhoCorasick, MatchKind
 from msgspec import Struct
 
 from collectors import shell
@@ -17,8 +16,6 @@ from collectors.records import Kind
 from collectors.redact import pattern, redact_host, redact_text
 
 MAX_LINE = 700
-# Only a leftmost search uses the processor's vector instructions.
-ERROR_TEXT = AhoCorasick(NEEDLES, matchkind=MatchKind.LeftmostFirst)
 MACOS_PATHS = ("/Users/", "/private/", "/Volumes/", "/Library/", "/var/folders/", "/opt/homebrew")
 # Programs that show text from elsewhere. An error among that text is not theirs.
 PRINTERS = frozenset(
@@ -63,7 +60,7 @@ class Run(Struct, frozen=True):
 
 
 def has_error_text(output: str) -> bool:
-    return bool(ERROR_TEXT.find_matches_as_indexes(output))
+    return any(needle in output for needle in NEEDLES)
 
 
 def infer(output: str, run: Run) -> list[Denial]:
