@@ -1,5 +1,6 @@
 """Bad input gets a clear message or a gap: never a traceback, a hang or a silent zero."""
 
+import errno
 import gzip
 import json
 import os
@@ -10,6 +11,7 @@ import pytest
 from collectors.files import MAX_LINE
 from tests.support.home import targets, verdict
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt
+from tests.support.needs import need
 from tests.support.transcripts import stamp
 
 BLIND = ("unobservable", 2, None)
@@ -21,7 +23,8 @@ BLIND = ("unobservable", 2, None)
         (b'{"type":"user","mess\n', "not JSON"),
         (b"\0" * 4096 + b"x\n", "not JSON"),
         (b"\xff\xfe\xfd\n", "not JSON"),
-        (b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n", "nested too deeply"),
+        # From Python 3.14 on, only the size of the stack limits the depth.
+        (b'{"a":' + b"[" * 2_000_000 + b"]" * 2_000_000 + b"}\n", "nested too deeply"),
         (b'{"a":"' + b"x" * MAX_LINE + b'"}\n', "longer than 32 MiB"),
     ],
     ids=["torn", "NUL", "binary", "deep", "long"],
@@ -112,7 +115,11 @@ def test_a_linked_project_that_cannot_be_followed_is_never_zero(home):
 def test_a_name_that_is_not_utf8_is_read(home):
     session = home.session()
     session.refuse("a.test")
-    os.rename(session.path, os.fsencode(session.path.parent) + b"/\xff.jsonl")
+    try:
+        os.rename(session.path, os.fsencode(session.path.parent) + b"/\xff.jsonl")
+    except OSError as error:
+        need(error.errno != errno.EILSEQ, "a file system that takes any bytes, as APFS does not")
+        raise
     assert home.report()["count"] == home.report()["count"] == 1
 
 

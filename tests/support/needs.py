@@ -31,6 +31,7 @@ def need_root():
 def need_lab():
     need_root()
     need((LAB / "claude").exists(), "the real client: run .ci/lab")
+    need_tool("bwrap", "socat")
 
 
 def shared(*parts):
