@@ -80,7 +80,7 @@ def _syslog(name: str, data: Blocks) -> Iterator[Batch]:
 
     parser = SyslogParser()
     for block in data:
-        parser.feed(block.decode(errors="replace"))
+        yield parser.feed(block.decode(errors="replace"))
     yield parser.close()
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from collectors.audit.auditlog import AuditLog, configured_log
 from collectors.audit.journal import Journal
+from collectors.audit.machine import KERNEL_LOST
 from collectors.claude.source import Claude
 from collectors.records import Gap, Source, Span, Unobservable
 from collectors.seatbelt.source import UnifiedLog
@@ -58,13 +59,21 @@ def select(config: Config, names: Sequence[str]) -> tuple[list[Source], list[Sou
 def status_of(name: str, blind: Unobservable | None, others: Sequence[str]) -> SourceStatus:
     if blind is None:
         return SourceStatus(name, "observed")
-    remedy = blind.remedy
-    kept = [other for other in others if other != name] or ["claude"]
-    if name not in kept:
-        listed = ", ".join(f'"{other}"' for other in kept)
-        place = locations.abbreviate(locations.config_file())
-        remedy += f"; or leave it out for good with sources = [{listed}] in {place}"
-    return SourceStatus(name, "unobservable", blind.reason, remedy)
+    return SourceStatus(name, "unobservable", blind.reason, blind.remedy + _way_out(name, others))
+
+
+def _way_out(name: str, chosen: Sequence[str]) -> str:
+    """Twins give the same advice, since one that can be read already makes up for the other."""
+    twin = TWINS.get(name)
+    kept = [other for other in chosen if other not in (name, twin)] or ["claude"]
+    if name in kept:
+        return ""
+    what = "or leave it out"
+    if twin in chosen:
+        what = "or, if you can read neither journald nor auditd (one is enough), leave both out"
+    listed = ", ".join(f'"{other}"' for other in kept)
+    place = locations.abbreviate(locations.config_file())
+    return f"; {what} for good with sources = [{listed}] in {place}"
 
 
 def shortcomings(statuses: Sequence[SourceStatus]) -> list[str]:
@@ -75,15 +84,16 @@ def shortcomings(statuses: Sequence[SourceStatus]) -> list[str]:
         twin = seeing.get(TWINS.get(status.name, ""))
         if status.state == "unobservable" and not twin:
             found.append(f"{status.name}: {status.reason}")
-        elif status.state == "observed":
-            gaps = [gap for gap in status.gaps if not twin or _shares(gap, twin.gaps)]
+        elif status.state != "absent":
+            gaps = [gap for gap in status.gaps if not (twin and _makes_up(twin, gap))]
             found += [f"{status.name} has a gap: {gap.reason}" for gap in gaps]
     return list(dict.fromkeys(found))
 
 
-def _shares(gap: Gap, others: list[Gap]) -> bool:
-    if gap.start is None or gap.end is None or gap.reason.startswith("the kernel lost"):
-        return True
+def _makes_up(twin: SourceStatus, gap: Gap) -> bool:
+    """Whether the twin has the records of a gap. What the kernel lost reached neither."""
+    if gap.start is None or gap.end is None or gap.reason == KERNEL_LOST:
+        return False
     whole = Span(gap.start, gap.end + 0.001)
-    spans = sorted(Span(g.start, g.end + 0.001) for g in others if g.start is not None and g.end)
-    return subtract(whole, spans) != [whole]
+    spans = [Span(g.start, g.end + 0.001) for g in twin.gaps if g.start is not None and g.end]
+    return subtract(whole, sorted(spans)) == [whole]

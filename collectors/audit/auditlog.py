@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ DEFAULT_LOG = Path("/var/log/audit/audit.log")
 DAEMON_CONFIG = Path("/etc/audit/auditd.conf")
 LIMITS = "bubblewrap's denials, unless `observer audit-rules` are loaded; refused hosts"
 ACCESS = "set log_group in /etc/audit/auditd.conf to a group that you are in, and restart auditd"
+MISSING = "start auditd, or set audit_log in config.toml to its log_file"
 
 
 def configured_log() -> Path:
@@ -20,11 +20,6 @@ def configured_log() -> Path:
     except OSError:
         return DEFAULT_LOG
     return Path(match[1]) if match else DEFAULT_LOG
-
-
-def booted() -> float:
-    clock = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
-    return time.time() - time.clock_gettime(clock)
 
 
 class AuditLog:
@@ -44,10 +39,11 @@ class AuditLog:
         return True
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        from collectors.audit.rotation import Rotation
+        # Loading the parser takes time, and most commands never need it.
+        from collectors.audit import rotation
 
         try:
-            with Rotation(self.path) as logs:
-                yield from logs.read(window, ledger)
+            yield from rotation.read(self.path, window, ledger)
         except OSError as error:
-            yield Unobservable(f"{error.filename or self.path}: {error.strerror}", ACCESS)
+            remedy = ACCESS if isinstance(error, PermissionError) else MISSING
+            yield Unobservable(f"{error.filename or self.path}: {error.strerror}", remedy)

@@ -5,29 +5,27 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from collectors.audit import syscalls
-from collectors.audit.records import Record, number, text
+from collectors.audit import apparmor, syscalls
+from collectors.audit.records import Fields, Record, number, text
 from collectors.endpoints import endpoint
 from collectors.paths import absolute
 from collectors.records import Kind, Route, Sighting
 from collectors.redact import redact_text
 
-Fields = dict[str, str]
 # Linux's numbers, whatever system reads the log.
 EACCES, EBUSY, EROFS, ENETUNREACH = "-13", "-16", "-30", "-101"
 AT_FDCWD = "ffffff9c"
 WRITE_FLAGS = 0o3 | 0o100 | 0o1000
 DEV_NULL = "01:03"
 SECCOMP_PERMITS = ("0x7ffc", "0x7fff", "0x7ff0", "0x7fc0")
-USERNS_PROFILES = ("unprivileged_userns", "unpriv_bwrap")
 SELINUX = re.compile(r"avc: +denied +\{ ([^}]*) \}")
 SELINUX_WRITES = {"write", "append", "create", "unlink", "rename", "setattr", "add_name", "rmdir"}
 # Snaps and browsers, by profile, program or name.
 NOT_TOOLS = re.compile(r"^snap\.| /snap/|\b(?:firefox|chrom(?:e|ium)|brave|msedge|opera|vivaldi)\b")
 
 
-class Finding(Struct, frozen=True):
-    """`fields` are those of the record that names the process."""
+class Denial(Struct, frozen=True):
+    """One refusal within an event. `fields` are those of the record that names the process."""
 
     route: Route
     kind: Kind
@@ -58,20 +56,20 @@ class Event:
 def sightings(source: str, key: str, time: float | None, records: list[Record]) -> list[Sighting]:
     event = Event(records)
     found = [
-        finding
+        denial
         for record in records
-        if (reader := READERS.get(record.type)) and (finding := reader(record, event))
+        if (reader := READERS.get(record.type)) and (denial := reader(record, event))
     ] or list(_failed_call(event))
     return [
-        _sighting(source, f"{key}#{index}" if index else key, time, finding, event)
-        for index, finding in enumerate(found)
+        _sighting(source, f"{key}#{index}" if index else key, time, denial, event)
+        for index, denial in enumerate(found)
     ]
 
 
-def _sighting(source: str, key: str, time: float | None, found: Finding, event: Event) -> Sighting:
+def _sighting(source: str, key: str, time: float | None, found: Denial, event: Event) -> Sighting:
     fields = event.call | found.fields
     process = text(fields.get("comm")) or text(fields.get("exe")) or ""
-    names = f"{text(fields.get('profile'))} {text(fields.get('exe'))} {process}"
+    names = f"{apparmor.profile(fields)} {text(fields.get('exe'))} {process}"
     return Sighting(
         source,
         key,
@@ -95,7 +93,7 @@ def _own_uid(fields: Fields) -> str | None:
     return None if "bus" in fields else fields.get("uid")
 
 
-def _security_module(record: Record, event: Event) -> Finding | None:
+def _security_module(record: Record, event: Event) -> Denial | None:
     fields = record.fields()
     if fields.get("apparmor") == '"DENIED"' or record.type == "APPARMOR_DENIED":
         return _apparmor(fields)
@@ -105,22 +103,13 @@ def _security_module(record: Record, event: Event) -> Finding | None:
     return _selinux(refused[1], fields, event)
 
 
-def _apparmor(fields: Fields) -> Finding:
-    operation, name, profile = (text(fields.get(key)) for key in ("operation", "name", "profile"))
-    mask, family = text(fields.get("denied_mask")) or "", text(fields.get("family"))
-    kind: Kind = "other"
-    if any(known in (profile or "") for known in USERNS_PROFILES) or operation == "userns_create":
-        kind = "setup"
-    elif family:
-        kind = "network" if family.startswith("inet") else "socket"
-    elif operation == "exec":
-        kind = "exec"
-    elif name and name.startswith("/") and re.fullmatch("[a-z:]{1,6}", mask):
-        kind = "file-write" if set(mask) & set("wacdlk") or operation == "link" else "file-read"
-    return Finding("kernel", kind, operation, name, f"AppArmor profile {profile or '?'}", fields)
+def _apparmor(fields: Fields) -> Denial:
+    operation, target = text(fields.get("operation")), apparmor.target(fields)
+    reason = f"AppArmor profile {apparmor.profile(fields) or '?'}"
+    return Denial("kernel", apparmor.kind(fields), operation, target, reason, fields)
 
 
-def _selinux(permissions: str, fields: Fields, event: Event) -> Finding:
+def _selinux(permissions: str, fields: Fields, event: Event) -> Denial:
     asked, target_class = set(permissions.split()), fields.get("tclass", "")
     target = text(fields.get("path")) or _path(event, "") or text(fields.get("name"))
     kind: Kind = "other"
@@ -135,10 +124,10 @@ def _selinux(permissions: str, fields: Fields, event: Event) -> Finding:
     elif target_class.endswith(("file", "dir")):
         kind = "file-write" if asked & SELINUX_WRITES or "remove_name" in asked else "file-read"
     domain = [*fields.get("scontext", "").split(":"), "?", "?"][2]
-    return Finding("kernel", kind, permissions.strip(), target, f"SELinux domain {domain}", fields)
+    return Denial("kernel", kind, permissions.strip(), target, f"SELinux domain {domain}", fields)
 
 
-def _landlock(record: Record, event: Event) -> Finding:
+def _landlock(record: Record, event: Event) -> Denial:
     fields = record.fields()
     blockers, target = fields.get("blockers", ""), text(fields.get("path"))
     kind: Kind = "other"
@@ -154,19 +143,19 @@ def _landlock(record: Record, event: Event) -> Finding:
         target = text(fields["ocomm"])
     # The record has no pid. Without a SYSCALL, the domain's creator is the nearest thing.
     owner = {} if event.call else event.first("LANDLOCK_DOMAIN")
-    return Finding("kernel", kind, blockers or None, target, "Landlock", owner)
+    return Denial("kernel", kind, blockers or None, target, "Landlock", owner)
 
 
-def _seccomp(record: Record, event: Event) -> Finding | None:
+def _seccomp(record: Record, event: Event) -> Denial | None:
     fields = record.fields()
     code = fields.get("code", "")
     if len(code) == 10 and code.startswith(SECCOMP_PERMITS):
         return None
     name = syscalls.name_of(fields.get("arch"), fields.get("syscall"))
-    return Finding("kernel", "syscall", name, name, "seccomp", fields)
+    return Denial("kernel", "syscall", name, name, "seccomp", fields)
 
 
-READERS: dict[str, Callable[[Record, Event], Finding | None]] = {
+READERS: dict[str, Callable[[Record, Event], Denial | None]] = {
     "AVC": _security_module,
     "USER_AVC": _security_module,
     "APPARMOR_DENIED": _security_module,
@@ -175,7 +164,7 @@ READERS: dict[str, Callable[[Record, Event], Finding | None]] = {
 }
 
 
-def _failed_call(event: Event) -> Iterator[Finding]:
+def _failed_call(event: Event) -> Iterator[Denial]:
     """The errors with which bubblewrap's mounts and empty network refuse a call."""
     call = event.call
     code = call.get("exit")
@@ -184,16 +173,16 @@ def _failed_call(event: Event) -> Iterator[Finding]:
     name = syscalls.name_of(call.get("arch"), call.get("syscall"))
     if code == ENETUNREACH:
         address = syscalls.socket_address(event.first("SOCKADDR").get("saddr", ""))
-        yield Finding("syscall", "network", name, address, "no direct network in the sandbox", call)
+        yield Denial("syscall", "network", name, address, "no direct network in the sandbox", call)
     elif code == EROFS and not name.startswith(("access", "faccess")):
-        yield Finding(
+        yield Denial(
             "syscall", "file-write", name, _path(event, name), "read-only file system", call
         )
     elif code == EBUSY and name in syscalls.REMOVING:
-        yield Finding("syscall", "file-write", name, _path(event, name), "protected path", call)
+        yield Denial("syscall", "file-write", name, _path(event, name), "protected path", call)
     elif code == EACCES and any(path.get("rdev") == DEV_NULL for path in event.all("PATH")):
         kind: Kind = "file-write" if _writes(event, name) else "file-read"
-        yield Finding("syscall", kind, name, _path(event, name), "masked file", call)
+        yield Denial("syscall", kind, name, _path(event, name), "masked file", call)
 
 
 def _writes(event: Event, name: str) -> bool:

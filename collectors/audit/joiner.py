@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from collectors.audit import denials
+from collectors.audit.machine import KERNEL_LOST
 from collectors.audit.records import SUPPRESSED, Record, number, time_of
 from collectors.records import Batch, Gap, Sighting
 
@@ -37,13 +38,22 @@ class Joiner:
         elif record not in records:
             records.append(record)
 
+    def is_open(self, event: str) -> bool:
+        return event in self._open
+
     def note(self, line: str, time: float | None = None) -> bool:
         """Take a kernel line that is no record. It may say that records were dropped."""
         if not (match := SUPPRESSED.search(line)):
             return False
         start = self.time or time
         end = start and (min(time, start + RATE_WINDOW) if time else start + RATE_WINDOW)
-        self.lose(start, end, RATE_LIMITED if match[1] else "the kernel lost audit records")
+        if match[1]:
+            self.lose(start, end, RATE_LIMITED)
+            return True
+        # An overflow can come at any time after the last record that got through.
+        if start and time:
+            start, end = min(start, time), max(start, time)
+        self._batch.gaps.append(Gap(self.source, f"kernel:{start}:{end}", start, end, KERNEL_LOST))
         return True
 
     def lose(self, start: float | None, end: float | None, reason: str) -> None:

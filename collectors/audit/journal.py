@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from collectors.audit.auditlog import LIMITS, booted
+from collectors.audit.auditlog import LIMITS
+from collectors.audit.machine import auditd_started, booted
+from collectors.process import ToolError
 from collectors.records import Batch, Gap, Ledger, Span, Unobservable
 
 if TYPE_CHECKING:
     from collectors.audit.journal_access import Access
 
 PERSISTENT, VOLATILE = Path("/var/log/journal"), Path("/run/log/journal")
-AUDITD_PID = Path("/run/auditd.pid")
 # A record is stamped when its call begins and arrives later, so a past window is read beyond.
 LATE = 5
 SETTLE = 0.25
@@ -22,7 +23,9 @@ UNFINISHED = 2
 ACCESS = (
     "join the group that owns the journal (sudo usermod -aG systemd-journal $USER) and log in again"
 )
-DEAF = "let journald hear audit records (sudo systemctl enable --now systemd-journald-audit.socket)"
+ENABLE_SOCKET = (
+    "let journald hear audit records (sudo systemctl enable --now systemd-journald-audit.socket)"
+)
 
 
 class Journal:
@@ -44,8 +47,6 @@ class Journal:
         return best([str(self.directory)] if self.directory else [], self.limit)
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        from collectors.process import ToolError
-
         try:
             files = self._files()
             # Without permission, the library and journalctl both give nothing and no error.
@@ -62,14 +63,16 @@ class Journal:
             return
         try:
             access = self.access()
-            deaf = self._deaf(access, window)
+            bypassed = self._bypassed_by_auditd(access, window)
             for span in reversed(ledger.uncovered(self.name, window)):
-                yield from self._read(access, span, covers=not deaf)
+                yield from self._read(access, span, covers=not bypassed)
         except (OSError, ToolError) as error:
             yield Unobservable(_cause(error), "check that `journalctl --system -n1` works for you")
             return
-        if deaf:
-            yield Unobservable("auditd takes the audit records, and the journal gets none", DEAF)
+        if bypassed:
+            yield Unobservable(
+                "auditd takes the audit records, and the journal gets none", ENABLE_SOCKET
+            )
 
     def _files(self) -> list[Path]:
         def fail(error: OSError) -> None:
@@ -85,31 +88,29 @@ class Journal:
             if name.endswith((".journal", ".journal~"))
         ]
 
-    def _deaf(self, access: "Access", window: Span) -> bool:
+    def _bypassed_by_auditd(self, access: "Access", window: Span) -> bool:
         """While auditd runs, the kernel log gets no records and the audit socket may be off."""
         active = _modified(self.audit_log)
         if active is None or active < window.start:
-            active = None if self.directory else _modified(AUDITD_PID)
+            active = None if self.directory else auditd_started()
         if active is None:
             return False
         heard = access.edge(("_TRANSPORT=audit",), newest=True)
         return heard is None or heard.time < active - 60
 
     def _read(self, access: "Access", span: Span, covers: bool) -> Iterator[Batch]:
-        from collectors.audit import entries
-        from collectors.audit.joiner import Joiner
-        from collectors.audit.journal_access import KERNEL
-        from collectors.audit.records import time_of
+        # Loading the parser takes time, and most commands never need it.
+        from collectors.audit import entries, joiner, journal_access, records
 
-        now, joiner = time.time(), Joiner(self.name)
+        now, events = time.time(), joiner.Joiner(self.name)
         end = min(span.end + LATE, now)
-        for count, entry in enumerate(access.entries(KERNEL, span.start, end), 1):
-            entries.add(joiner, entry)
+        for count, entry in enumerate(access.entries(journal_access.KERNEL, span.start, end), 1):
+            entries.add(events, entry)
             if count % entries.BATCH == 0:
-                yield joiner.take()
-        unsettled = joiner.flush(lambda event: time_of(event) > end - UNFINISHED)
-        batch = joiner.take()
-        settled = min(span.end, now - SETTLE, *map(time_of, unsettled))
+                yield events.take()
+        unsettled = events.flush(lambda event: records.time_of(event) > end - UNFINISHED)
+        batch = events.take()
+        settled = min(span.end, now - SETTLE, *map(records.time_of, unsettled))
         if covers and settled > span.start:
             batch.covered.append(Span(span.start, settled))
         if now - span.start > LATE:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+Fields = dict[str, str]
 TYPE_NUMBERS = {
     "1107": "USER_AVC",
     "1200": "DAEMON_START",
@@ -43,7 +44,7 @@ class Record(Struct, frozen=True, gc=False):
     event: str
     body: str
 
-    def fields(self) -> dict[str, str]:
+    def fields(self) -> Fields:
         """Raw values: `text` decodes one."""
         return dict((QUOTED_FIELD if "'" in self.body else FIELD).findall(self.body))
 

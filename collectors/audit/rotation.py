@@ -1,30 +1,25 @@
-"""Read a window out of audit.log and its rotated predecessors, without scanning them."""
+"""Read a window out of audit.log and its rotated predecessors."""
 
-import errno
 import os
-import re
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
-from typing import IO, Self
 
 import msgspec
 from msgspec import Struct
 
-from collectors.audit.auditlog import booted
-from collectors.audit.records import time_of
+from collectors.audit import liveness, logfiles, machine, search
+from collectors.audit.logfiles import SAMPLE, Log
 from collectors.audit.scan import REACH, AuditLogParser
-from collectors.files import TOO_LONG, Position, blocks, open_regular
+from collectors.audit.search import DISORDER, Place, Stretch
+from collectors.audit.setbacks import Setbacks
+from collectors.files import TOO_LONG, Block, Position, blocks, storable
 from collectors.records import Batch, Cursor, Gap, Ledger, Span, Unobservable
 
 SOURCE = "auditd"
-TIME = re.compile(rb"type=(\S+) msg=audit\((\d{1,12}\.\d+):")
-SAMPLE = 1 << 14
-# A record is stamped when its call begins, so the file is in order only to within this.
-DISORDER = 5
 UNFINISHED = 2
+# What the kernel records this early in a boot waits for auditd in its backlog.
+BOOTING = 120
 
 
 class Tail(Struct):
@@ -35,161 +30,178 @@ class Tail(Struct):
     time: float
 
 
-class Log:
-    def __init__(self, file: IO[bytes]) -> None:
-        status = os.fstat(file.fileno())
-        self.file, self.inode, self.size = file, status.st_ino, status.st_size
-
-    def sample(self, offset: int) -> list[tuple[bytes, float]]:
-        data = os.pread(self.file.fileno(), SAMPLE, max(offset, 0))
-        return [(kind, float(stamp)) for kind, stamp in TIME.findall(data)]
-
-    def seek(self, moment: float) -> int:
-        """An offset before which all records are older. Unsure means earlier."""
-        low, high = 0, self.size
-        while high - low > SAMPLE:
-            middle = (low + high) // 2
-            if max((stamp for _, stamp in self.sample(middle)), default=moment) < moment:
-                low = middle
-            else:
-                high = middle
-        return self.line_start(low)
-
-    def line_start(self, offset: int) -> int:
-        start = max(offset - REACH, 0)
-        return start + os.pread(self.file.fileno(), offset - start, start).rfind(b"\n") + 1
+def read(path: Path, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
+    with logfiles.opened(path) as logs:
+        now, newest = time.time(), logs[-1]
+        if newest.packing or (newest.foreign and newest.size > SAMPLE / 16):
+            yield Unobservable(f"{path} holds no audit records", liveness.NAME_THE_LOG)
+            return
+        yield from Rotation(logs, now).read(window, ledger)
+        if newest.fault:
+            yield Unobservable(f"{path}: {newest.fault}", "check that you can read it")
+        elif silence := liveness.silence(logs, window, now):
+            yield silence
 
 
 class Rotation:
-    """All the files, oldest first, held open so that a rotation cannot move them meanwhile."""
+    """One reading of the files, which are oldest first."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.logs: list[Log] = []
+    def __init__(self, logs: list[Log], now: float) -> None:
+        self.logs, self.now = logs, now
+        self._offset = 0
 
-    def __enter__(self) -> Self:
-        for _ in range(20):
-            self.__exit__()
-            listed = self._listing()
-            with suppress(FileNotFoundError):
-                for name in listed:
-                    self.logs.append(Log(open_regular(name)))
-                opened = [log.inode for log in self.logs]
-                if opened and opened == list(listed.values()) and listed == self._listing():
-                    return self
-            time.sleep(0.005)
-        self.__exit__()
-        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), str(self.path))
-
-    def __exit__(self, *_: object) -> None:
-        while self.logs:
-            self.logs.pop().file.close()
-
-    def _listing(self) -> dict[Path, int]:
-        numbered = re.compile(re.escape(self.path.name) + r"(?:\.(\d+))?")
-        matches = filter(None, map(numbered.fullmatch, os.listdir(self.path.parent)))
-        listed = {}
-        for match in sorted(matches, key=lambda match: -int(match[1] or 0)):
-            with suppress(FileNotFoundError):
-                listed[self.path.parent / match[0]] = (self.path.parent / match[0]).stat().st_ino
-        return listed
-
-    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        now, newest = time.time(), self.logs[-1]
-        if newest.size > SAMPLE / 16 and not (
-            newest.sample(0) or newest.sample(newest.size - SAMPLE)
-        ):
-            reason = f"{self.path} holds no audit records"
-            yield Unobservable(reason, "set audit_log in config.toml to auditd's log_file")
-            return
+    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch]:
         saved = ledger.cursor(SOURCE, "tail")
         tail = msgspec.json.decode(saved, type=Tail) if saved else None
         # The cursor does not depend on the clock, but far behind the window it would be a scan.
-        if tail and window.start - 60 <= tail.time and (window.end >= now - DISORDER):
-            yield from self._resume(tail, now)
+        if tail and window.start - 60 <= tail.time and window.end >= self.now - DISORDER:
+            yield from self._resume(tail)
+        yield from self._retry(window, ledger.stamps(SOURCE))
         for span in reversed(ledger.uncovered(SOURCE, window)):
-            yield from self._search(span, now)
-        last = newest.sample(newest.size - SAMPLE)[-1:]
-        if last and last[0][0] == b"DAEMON_END" and last[0][1] < window.end:
-            stopped = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(last[0][1]))
-            yield Unobservable(
-                f"auditd stopped at {stopped}", "start it: sudo service auditd start"
-            )
+            yield Batch(gaps=self._rotated_away(span))
+            for stretch in search.stretches(self.logs, span, self.now):
+                yield from self._scan(stretch, span)
+            yield self._account_for(span, 0)
 
-    def _resume(self, tail: Tail, now: float) -> Iterator[Batch]:
-        for index, log in enumerate(self.logs):
-            offset = tail.position.offset
-            if log.inode == tail.inode and Position.of(log.file, offset) == tail.position:
-                yield from self._scan(index, offset, Span(min(tail.time, now), now), now)
+    def _resume(self, tail: Tail) -> Iterator[Batch]:
+        span, offset = Span(min(tail.time, self.now), self.now), tail.position.offset
+        for index, log in reversed(list(enumerate(self.logs))):
+            if log.holds(tail.position) if offset else log.inode == tail.inode:
+                yield from self._scan(Stretch(Place(index, offset), search.end_of(self.logs)), span)
+                # At its very start, a file that was copied and emptied looks unchanged.
+                if offset:
+                    yield self._account_for(span, index)
                 return
-        starts = [first[1] for log in self.logs for first in log.sample(0)[:1]]
-        end = min((start for start in starts if start > tail.time), default=now)
+        starts = [log.first.time for log in self.logs if log.first]
+        end = min((start for start in starts if start > tail.time), default=self.now)
         reason = "audit.log was rotated away or emptied before it was read"
         yield Batch(gaps=[Gap(SOURCE, f"rotated:{tail.time}", min(tail.time, end), end, reason)])
 
-    def _search(self, span: Span, now: float) -> Iterator[Batch]:
-        index, moment = 0, span.start - DISORDER
-        for candidate, log in enumerate(self.logs):
-            if max((stamp for _, stamp in log.sample(0)[:8]), default=now) < moment:
-                index = candidate
-        first = self.logs[0].sample(0)[:1]
-        rotated = len(self.logs) > 1 or (first and first[0][0] == b"DAEMON_ROTATE")
-        if rotated and first and first[0][1] > span.start and first[0][0] != b"DAEMON_START":
-            end, reason = min(first[0][1], span.end), "audit.log has been rotated away"
-            yield Batch(gaps=[Gap(SOURCE, f"rotated:{span.start}", span.start, end, reason)])
-        yield from self._scan(index, self.logs[index].seek(moment), span, now)
+    def _retry(self, window: Span, failures: dict[str, str]) -> Iterator[Batch]:
+        """Read all of a file that has changed since it could not be read, and close its gap."""
+        for index, log in enumerate(self.logs):
+            failure = _failure(log)
+            if failures.get(failure.name) in (None, "", failure.stamp):
+                continue
+            yield from self._scan(Stretch(Place(index, 0), Place(index + 1, 0)), window)
+            if log.foreign or log.fault:
+                yield Batch(cursors=[failure])
+            else:
+                yield Batch(
+                    healed=[(SOURCE, failure.name)], cursors=[Cursor(failure.name, "", b"")]
+                )
 
-    def _scan(self, index: int, offset: int, span: Span, now: float) -> Iterator[Batch]:
-        parser, past, start = AuditLogParser(), False, offset
-        for log in self.logs[index:]:
-            offset = log.file.seek(start)
-            start = 0
-            for block in blocks(log.file):
-                if not block.finished:
-                    break
-                if block.overlong:
-                    parser.joiner.lose(parser.joiner.time or span.start, span.end, TOO_LONG)
-                parser.feed(block.data)
-                offset += block.size
-                yield parser.joiner.take()
-                stamps = [float(stamp) for _, stamp in TIME.findall(block.data[-SAMPLE:])]
-                if span.end < now - DISORDER and min(stamps, default=0) > span.end + DISORDER:
-                    past = True
-                    break
-            if past:
+    def _rotated_away(self, span: Span) -> list[Gap]:
+        oldest = next((log for log in self.logs if log.head or log.fault), None)
+        first = oldest.first if oldest else None
+        if first is None or first.time <= span.start or first.type == b"DAEMON_START":
+            return []
+        if len(self.logs) == 1 and first.type != b"DAEMON_ROTATE":
+            return []
+        end, reason = min(first.time, span.end), "audit.log has been rotated away"
+        return [Gap(SOURCE, f"rotated:{span.start}", span.start, end, reason)]
+
+    def _account_for(self, span: Span, first: int) -> Batch:
+        """What an unreadable file may hold stays uncovered, in case it is unpacked by hand."""
+        batch, start = Batch(), span.start
+        for index, log in enumerate(self.logs[first:-1], first):
+            if not (log.foreign or log.fault):
+                continue
+            held = self._bounds(index)
+            if held.end >= span.start:
+                cause = log.fault or "it holds no audit records in a form that we know"
+                reason = f"{storable(log.path.name)} cannot be read: {cause}"
+                batch.cursors.append(failure := _failure(log))
+                batch.gaps.append(Gap(SOURCE, failure.name, *held, reason))
+                start = max(start, held.end)
+        if start < span.end and not self.logs[-1].fault:
+            batch.covered.append(Span(start, span.end))
+        return batch
+
+    def _bounds(self, index: int) -> Span:
+        """When a file can have been written, going by the files around it."""
+        before = [stamp.time for log in self.logs[: index + 1] if (stamp := log.first)]
+        after = [stamp.time for log in self.logs[index + 1 :] if (stamp := log.first)]
+        start, end = [0.0, *before][-1], [*after, self.now][0]
+        return Span(start, end) if start <= end else Span(end, self.now)
+
+    def _scan(self, stretch: Stretch, span: Span) -> Iterator[Batch]:
+        log = self.logs[stretch.start.log]
+        offset = log.line_start(stretch.start.offset)
+        before = self._before(stretch.start.log, offset)
+        parser, setbacks = AuditLogParser(before, self.now), Setbacks(before, self.now)
+        stopped_short, margin = False, 0
+        for place, block in self._blocks(stretch.start.log, offset):
+            if block.overlong:
+                parser.joiner.lose(parser.joiner.time or span.start, span.end, TOO_LONG)
+            setbacks.feed(block.data, parser.feed(block.data))
+            batch = parser.joiner.take()
+            setbacks.note(batch)
+            yield batch
+            # The last events of the stretch go on beyond it.
+            margin += block.size if place >= stretch.end else 0
+            if stopped_short := margin > REACH:
                 break
-        writing = past or time.time() - os.fstat(log.file.fileno()).st_mtime < UNFINISHED
+        writing = stopped_short or time.time() - self._modified() < UNFINISHED
         unsettled = parser.joiner.flush(lambda event: writing and parser.awaits(event))
         batch = parser.joiner.take()
-        batch.gaps += _downtime(parser)
-        batch.covered.append(span)
-        if not past:
-            tail = self._tail(offset, bool(unsettled or parser.stopped), now)
+        setbacks.note(batch)
+        batch.gaps += setbacks.gaps(SOURCE) + _downtime(parser)
+        if not stopped_short and not self.logs[-1].fault:
+            tail = self._tail(again=bool(unsettled))
             batch.cursors.append(Cursor("tail", "", msgspec.json.encode(tail)))
         yield batch
 
-    def _tail(self, offset: int, again: bool, now: float) -> Tail:
+    def _before(self, index: int, offset: int) -> bytes:
+        """The lines that lead up to a place."""
+        if offset == 0 and index > 0 and not self.logs[index - 1].packing:
+            index, offset = index - 1, self.logs[index - 1].size
+        return self.logs[index].read(offset - SAMPLE, min(offset, SAMPLE))
+
+    def _blocks(self, first: int, offset: int) -> Iterator[tuple[Place, Block]]:
+        """The finished lines from a place on, each block with its own place."""
+        for index in range(first, len(self.logs)):
+            log, start = self.logs[index], offset if index == first else 0
+            self._offset = start
+            if log.file is None or (log.foreign and log is not self.logs[-1]):
+                continue
+            try:
+                with log.stream(start) as stream:
+                    for block in blocks(stream):
+                        # Nothing more will be added to a predecessor.
+                        if block.finished or log is not self.logs[-1]:
+                            yield Place(index, self._offset), block
+                            self._offset += block.size
+            except OSError as error:
+                log.fail(error)
+
+    def _modified(self) -> float:
+        file = self.logs[-1].file
+        assert file is not None
+        return os.fstat(file.fileno()).st_mtime
+
+    def _tail(self, again: bool) -> Tail:
         """What is still to be completed by later records is read again next time."""
-        log = self.logs[-1]
-        if again and offset < REACH and len(self.logs) > 1:
+        log, offset = self.logs[-1], self._offset
+        if again and offset < REACH and len(self.logs) > 1 and self.logs[-2].last:
             log = self.logs[-2]
             offset = log.size
         if again:
             offset = log.line_start(max(offset - REACH, 0))
-        return Tail(log.inode, Position.of(log.file, offset), now)
+        assert log.file is not None
+        return Tail(log.inode, Position.of(log.file, offset), self.now)
+
+
+def _failure(log: Log) -> Cursor:
+    """The state in which a file could not be read. Its name is the key of the file's gap."""
+    return Cursor(f"unreadable:{log.inode}", f"{log.size}:{log.file is not None}", b"")
 
 
 def _downtime(parser: AuditLogParser) -> list[Gap]:
-    """Stretches in which the machine ran and auditd did not."""
-    return [
-        Gap(
-            SOURCE,
-            f"down:{end.event}",
-            time_of(end.event),
-            time_of(start.event),
-            "auditd was not running",
-        )
-        for end, start in pairwise(parser.daemon)
-        if (end.type, start.type) == ("DAEMON_END", "DAEMON_START")
-        and time_of(end.event) > booted()
-    ]
+    """Stretches in which the machine ran and auditd did not, whether it stopped or crashed."""
+    gaps, booted = [], machine.booted()
+    for event, (last, restarted) in parser.restarts.items():
+        if last > booted or restarted > booted + BOOTING:
+            start = min(max(last, booted), restarted)
+            gaps.append(Gap(SOURCE, f"down:{event}", start, restarted, "auditd was not running"))
+    return gaps

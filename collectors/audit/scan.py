@@ -1,10 +1,12 @@
 """Pick the denials out of audit.log, which is large and mostly about other things."""
 
 import re
+from collections.abc import Iterator
 
-from collectors.audit.denials import EACCES, EBUSY, ENETUNREACH, EROFS
+from collectors.audit.denials import EACCES, EBUSY, ENETUNREACH, EROFS, READERS
 from collectors.audit.joiner import Joiner
-from collectors.audit.records import Record, body_of, type_name
+from collectors.audit.records import Record, body_of, time_of, type_name
+from collectors.records import Span
 
 FAILED = b" success=no exit="
 CODES = tuple(f"{code} ".encode() for code in (EROFS, EBUSY, ENETUNREACH, EACCES))
@@ -17,56 +19,74 @@ NEEDLES = (
     b"type=LANDLOCK_ACCESS msg=",
     b"type=APPARMOR_DENIED msg=",
     b"type=UNKNOWN[",
-    b"type=DAEMON_",
+    b"type=DAEMON_START",
 )
-STAMP = re.compile(rb" msg=audit\(\d+\.\d+:\d+\)")
+STAMP = re.compile(rb" msg=audit\((\d{1,12}\.\d+:\d+)\)")
+TYPE = re.compile(rb"type=(\S+)")
+TRIGGERS = {*READERS, "SYSCALL", "DAEMON_START"}
 # How far from its trigger the other records of an event are looked for.
 REACH = 1 << 16
+# How far from a line its neighbours are looked for.
+NEAR = 1 << 14
 
 
 class AuditLogParser:
-    """Searches each block for the marks of a denial, and parses only the events with one."""
+    """Searches each block for the marks of a denial, and parses only the events with one.
 
-    def __init__(self) -> None:
+    `before` is the lines that lead up to the first block, and `now` the time of a live reading.
+    """
+
+    def __init__(self, before: bytes = b"", now: float | None = None) -> None:
         self.joiner = Joiner("auditd")
-        self.daemon: list[Record] = []
+        # For each start of auditd: the event before it, and the times of both.
+        self.restarts: dict[str, Span] = {}
+        self._before, self._now = before, now
         # Events that may go on in the next block, with how far before it they began.
         self._wanted: dict[bytes, int] = {}
-
-    @property
-    def stopped(self) -> bool:
-        return bool(self.daemon) and self.daemon[-1].type == "DAEMON_END"
 
     def awaits(self, event: str) -> bool:
         """Whether an event is so near the end that more of its records can follow."""
         return f" msg=audit({event})".encode() in self._wanted
 
-    def feed(self, data: bytes) -> None:
-        """Read whole lines."""
+    def feed(self, data: bytes) -> set[str]:
+        """Read whole lines, and name the events among them that may be denials."""
         hits = self._wanted
-        for needle in NEEDLES:
-            at = data.find(needle)
-            while at >= 0:
-                if needle is FAILED and not data.startswith(CODES, at + len(FAILED)):
-                    pass
-                elif stamp := STAMP.search(data, data.rfind(b"\n", 0, at) + 1, at + 60):
-                    hits[stamp[0]] = min(hits.get(stamp[0], at), at)
-                else:
-                    self.joiner.lose(self.joiner.time, self.joiner.time, "a record is damaged")
-                at = data.find(needle, data.find(b"\n", at) + 1 or len(data))
+        for at in _marks(data):
+            line = data.rfind(b"\n", 0, at) + 1
+            if stamp := STAMP.search(data, line, min(at + 60, _line_end(data, at))):
+                hits[stamp[0]] = min(hits.get(stamp[0], at), at)
+            else:
+                self._lose(data, line)
         self._wanted = {
             stamp: at - len(data)
             for stamp, at in sorted(hits.items(), key=lambda hit: hit[1])
             if not self._gather(data, stamp, at) and at > len(data) - REACH
         }
+        self._before = data[-NEAR:] or self._before
+        return set(map(_event, hits))
+
+    def _previous(self, data: bytes, line: int) -> str | None:
+        """The event of the last record before a line."""
+        events = STAMP.findall(data, max(line - NEAR, 0), line) or STAMP.findall(self._before)
+        return str(events[-1].decode()) if events else None
+
+    def _lose(self, data: bytes, line: int) -> None:
+        """A record without its time is from between those around it."""
+        previous, following = self._previous(data, line), STAMP.search(data, line, line + NEAR)
+        times = [time_of(previous)] if previous else []
+        if following:
+            times.append(time_of(following[1].decode()))
+        elif self._now:
+            times.append(self._now)
+        self.joiner.lose(min(times, default=None), max(times, default=None), "a record is damaged")
 
     def _gather(self, data: bytes, stamp: bytes, trigger: int) -> bool:
         """Add the records from a trigger on, and tell whether the event's last was among them."""
         # Every event that can be a denial begins with a record that is a trigger.
         at = data.find(stamp, data.rfind(b"\n", 0, max(trigger, 0)) + 1, trigger + REACH)
-        event = stamp[len(" msg=audit(") : -1].decode()
+        event = _event(stamp)
         while at >= 0:
-            end = data.find(b"\n", at) % (len(data) + 1)
+            end = _line_end(data, at)
             kind = type_name(
                 data[data.rfind(b"type=", 0, at) + len("type=") : at].decode(errors="replace")
             )
@@ -77,11 +97,36 @@ class AuditLogParser:
             record = Record(
                 kind, event, body_of(data[at + len(stamp) + 2 : end].decode(errors="replace"))
             )
-            if kind.startswith("DAEMON_"):
-                self.daemon += [record] if kind in ("DAEMON_START", "DAEMON_END") else []
+            if kind == "DAEMON_START":
+                if previous := self._previous(data, at):
+                    self.restarts[previous] = Span(time_of(previous), time_of(event))
                 return True
             self.joiner.add(record)
             if kind == "SECCOMP":
                 return True
             at = data.find(stamp, end, trigger + REACH)
         return False
+
+
+def _marks(data: bytes) -> Iterator[int]:
+    """Where the records are that can begin a denial. One of an unfamiliar type cannot."""
+    for needle in NEEDLES:
+        at = data.find(needle)
+        while at >= 0:
+            if needle is FAILED:
+                wanted = data.startswith(CODES, at + len(FAILED))
+            else:
+                word = TYPE.match(data, at)
+                wanted = not word or type_name(word[1].decode(errors="replace")) in TRIGGERS
+            if wanted:
+                yield at
+            at = data.find(needle, _line_end(data, at))
+
+
+def _line_end(data: bytes, at: int) -> int:
+    end = data.find(b"\n", at)
+    return len(data) if end < 0 else end
+
+
+def _event(stamp: bytes) -> str:
+    return stamp[len(" msg=audit(") : -1].decode()

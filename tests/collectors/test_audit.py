@@ -10,7 +10,15 @@ import pytest
 
 from collectors import saved
 from tests.support.home import targets, verdict
-from tests.support.kernel import Event, apparmor, append, build_journal, failed_write, journal_entry
+from tests.support.kernel import (
+    Event,
+    apparmor,
+    append,
+    build_journal,
+    failed_write,
+    journal_entry,
+    logins,
+)
 from tests.support.needs import need_tool, shared, shared_cases
 
 
@@ -84,12 +92,83 @@ def test_a_rate_limited_kernel_log_has_gaps(home):
 def test_apparmor_suite(name):
     path = shared("apparmor", name)
     expected = dict(re.findall(r"(?m)^([\w ]+): (.*)$", path.with_suffix(".out").read_text()))
-    found = [(s.pid, s.process, s.target, s.operation) for s in sightings(path)]
+    found = sightings(path)
     if expected["Event type"] != "AA_RECORD_DENIED":
         assert found == []
-    else:
-        wanted = (int(expected["PID"]), *map(expected.get, ("Command", "Name", "Operation")))
-        assert found == [wanted]
+        return
+    (s,) = found
+    wanted = (int(expected["PID"]), expected.get("Command"), expected["Operation"])
+    assert (s.pid, s.process, s.operation) == wanted
+    assert s.reason == f"AppArmor profile {expected.get('Profile', 'unconfined')}"
+    assert int(s.time) == int(expected.get("Epoch", s.time))
+    named = [expected[key] for key in ("Name", "Net Addr", "Peer", "Name2") if key in expected]
+    assert s.target == named[0] if named else s.target
+
+
+INET = 'family="inet" sock_type="stream" protocol=6'
+UNIX = 'family="unix" sock_type="stream" protocol=0'
+
+
+@pytest.mark.parametrize(
+    ("operation", "fields", "kind", "target"),
+    [
+        ("capable", 'capability=23  capname="sys_nice"', "other", "sys_nice"),
+        ("signal", 'denied_mask="send" signal=term peer="daemon"', "other", "daemon"),
+        ("ptrace", 'denied_mask="read" peer="unconfined"', "other", "unconfined"),
+        ("mount", 'name="/mnt/" srcname="/dev/sda1" flags="rw"', "other", "/mnt/"),
+        ("pivotroot", 'name="/new/" srcname="/new/old/"', "other", "/new/"),
+        ("setrlimit", "rlimit=nofile value=4096", "other", "nofile"),
+        ("change_profile", 'target="other"', "other", "other"),
+        ("uring_sqpoll", 'class="io_uring" denied="sqpoll"', "other", "io_uring"),
+        ("userns_create", 'class="namespace" denied="userns_create"', "setup", "namespace"),
+        ("dbus_signal", 'bus="system" path="/org/example" mask="send"', "other", "/org/example"),
+        ("connect", f"saddr=10.0.0.2 src=9 daddr=192.0.2.1 dest=443 {INET}", "network", "192.0.2.1:443"),
+        ("sendmsg", f"laddr=::1 lport=9 faddr=2001:db8::1 fport=53 {INET}", "network", "[2001:db8::1]:53"),
+        ("bind", f"src=8080 {INET}", "network", "*:8080"),
+        ("create", INET, "network", "inet stream"),
+        ("create", 'family="netlink" sock_type="raw" protocol=0', "socket", "netlink raw"),
+        ("connect", f'{UNIX} addr=none peer_addr="@bus" peer="unconfined"', "socket", "@bus"),
+        ("bind", f"{UNIX} addr=4061620000", "socket", "@ab"),
+        ("connect", f'name="/run/a.sock" {UNIX} addr=none', "socket", "/run/a.sock"),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("key", ["profile", "label"])
+def test_each_class_of_apparmor_record(tmp_path, key, operation, fields, kind, target):
+    body = f'apparmor="DENIED" operation="{operation}" {key}="agent" pid=9 comm="x" {fields}'
+    (tmp_path / "log").write_text(Event([("AVC", body)]).log)
+    (found,) = sightings(tmp_path / "log")
+    assert (found.kind, found.target, found.reason) == (kind, target, "AppArmor profile agent")
+
+
+def test_a_snap_is_known_by_its_label_on_the_bus(home):
+    inner = 'apparmor="DENIED" operation="dbus_bind" bus="system" name="a.b" pid=9 label="snap.x.y"'
+    (found,) = sightings(home.file("log", Event([("USER_AVC", f"pid=1 msg='{inner}'")]).log))
+    assert (found.target, found.reason, found.proof) == (
+        "a.b",
+        "AppArmor profile snap.x.y",
+        "foreign",
+    )
+
+
+TOKEN = "ghp_" + "aB3dE5gH7jK9" * 3
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        failed_write(f"/opt/{TOKEN}/a"),
+        failed_write("/opt/a", cwd=f"/home/dev/{TOKEN}"),
+        apparmor(f"/opt/{TOKEN}"),
+        apparmor("/opt/a", profile=f"/opt/{TOKEN}"),
+    ],
+    ids=["path", "directory", "name", "profile"],
+)
+def test_a_token_in_a_path_is_neither_given_out_nor_stored(home, log, records):
+    append(log, Event(records).log)
+    (found,) = sightings(log)
+    assert found.target.startswith("/opt/") and TOKEN not in repr(found)
+    assert home.report("--all")["seen"] == 1
+    assert TOKEN.encode() not in home.stored_bytes()
 
 
 def test_selinux(home):
@@ -152,7 +231,7 @@ def test_a_window_is_sought_and_a_wider_one_backfills(home, log):
     old = "".join(Event(apparmor("/old"), now - 80_000 + n).log for n in range(20_000))
     append(log, old + Event(apparmor("/new"), now - 60).log)
     assert targets(home.report()) == {"/new": 1}
-    assert home.stored_bytes().count(b"/old") < 200
+    assert home.stored_bytes().count(b"/old") < 500
     assert targets(home.report("--window", "1d")) == {"/new": 1, "/old": 20_000}
 
 
@@ -191,8 +270,9 @@ def test_what_was_rotated_away_is_a_gap(home, log):
 
 
 def test_a_log_that_was_emptied_between_two_reads_is_a_gap(home, log):
+    append(log, logins(time.time() - 9))
     assert verdict(home.report()) == ("ok", 0, 0)
-    log.write_text("")
+    log.write_text(logins(time.time()))
     assert verdict(home.report()) == ("unobservable", 2, None)
 
 

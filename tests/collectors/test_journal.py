@@ -1,10 +1,12 @@
 """One suite for both ways to read the journal."""
 
 import importlib.util
+import re
 import time
 
 import pytest
 
+from collectors.audit import machine
 from tests.support.home import targets, verdict
 from tests.support.kernel import Event, apparmor, append, build_journal, failed_write, journal_entry
 from tests.support.needs import need, need_tool
@@ -66,3 +68,51 @@ def test_a_journal_that_hears_nothing_while_auditd_does_is_blind(home, journal):
     append(log, event.log)
     (seen,) = home.events("--source", "journald", "--source", "auditd")
     assert seen["sources"] == ["auditd", "journald"]
+
+
+BOTH = ("--source", "journald", "--source", "auditd")
+LOST = "audit: audit_lost=7 audit_rate_limit=0 audit_backlog_limit=64"
+LIMITED = "kauditd_printk_skb: 9 callbacks suppressed"
+
+
+@pytest.mark.parametrize("hears_audit", [True, False])
+@pytest.mark.parametrize("lines", [[LOST], [LIMITED, LOST], [LIMITED]])
+def test_audit_log_makes_up_for_the_rate_limit_and_not_for_a_loss(
+    home, journal, lines, hears_audit
+):
+    login = Event([("LOGIN", "pid=1")], time.time() - 9)
+    home.file("audit.log", login.log)
+    journal(login.export * hears_audit + "".join(journal_entry(login.time, x) for x in lines))
+    report = home.report(*BOTH)
+    if LOST in lines:
+        assert verdict(report) == ("unobservable", 2, None)
+        assert report["reason"] == "journald has a gap: the kernel lost audit records"
+    else:
+        assert verdict(report) == ("ok", 0, 0)
+
+
+def test_a_loss_long_after_the_last_record_is_in_its_own_window(home, journal):
+    now = time.time()
+    journal(Event(apparmor("/a"), now - 5000).export + journal_entry(now - 9, LOST))
+    home.report("--window", "2h")
+    assert verdict(home.report()) == ("unobservable", 2, None)
+
+
+def test_two_blind_routes_give_one_way_out_and_it_works(home):
+    home.session().call("ls")
+    places = {"journal_dir": home.path / "none", "audit_log": home.path / "none.log"}
+    home.configure(sources=["claude", "journald", "auditd"], **places)
+    remedies = [source["remedy"] for source in home.report()["sources"] if source["remedy"]]
+    assert len(remedies) == 2
+    (way_out,) = {remedy.rpartition("; ")[2] for remedy in remedies}
+    home.configure(re.search(r"sources = \[.*\]", way_out)[0], **places)
+    assert verdict(home.report()) == ("ok", 0, 0)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_either_pid_file_says_that_auditd_takes_the_records(tmp_path, monkeypatch, place):
+    assert {str(path) for path in machine.PID_FILES} == {"/run/audit/auditd.pid", "/run/auditd.pid"}
+    monkeypatch.setattr(machine, "PID_FILES", (tmp_path / "new", tmp_path / "old"))
+    assert machine.auditd_started() is None
+    machine.PID_FILES[place].touch()
+    assert machine.auditd_started() == machine.PID_FILES[place].stat().st_mtime

@@ -121,3 +121,9 @@ def stand_in_log(home, rows="", ending="""print('{"count":1,"finished":1}')""", 
     home.file("log.stream", "")
     path = home.program("log", STAND_IN_LOG.format(ending=ending))
     home.configure(**{"sources": ["claude", "unified-log"], "log_command": path} | config)
+
+
+def logins(start, count=1, step=0.01):
+    """Lines of audit.log that are no denials."""
+    body = "pid=1 uid=0 auid=0 ses=1 msg='op=PAM:session_close acct=root res=success'"
+    return "".join(Event([("USER_END", body)], start + n * step).log for n in range(count))
