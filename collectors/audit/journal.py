@@ -90,7 +90,7 @@ class Journal:
 
     def _bypassed_by_auditd(self, access: "Access", window: Span) -> bool:
         """While auditd runs, the kernel log gets no records and the audit socket may be off."""
-        active = _modified(self.audit_log)
+        active = _last_written(self.audit_log)
         if active is None or active < window.start:
             active = None if self.directory else auditd_started()
         if active is None:
@@ -104,7 +104,11 @@ class Journal:
 
         now, events = time.time(), joiner.Joiner(self.name)
         end = min(span.end + LATE, now)
-        for count, entry in enumerate(access.entries(journal_access.KERNEL, span.start, end), 1):
+        arrivals = access.entries(journal_access.KERNEL, span.start, journal_access.NO_END)
+        for count, entry in enumerate(arrivals, 1):
+            # An entry from a clock that ran ahead can be followed by some that are in the span.
+            if end < entry.time <= time.time():
+                break
             entries.add(events, entry)
             if count % entries.BATCH == 0:
                 yield events.take()
@@ -134,11 +138,12 @@ class Journal:
         return [Gap(self.name, f"rotated:{span.start}", span.start, end, reason)]
 
 
-def _modified(path: Path) -> float | None:
+def _last_written(path: Path) -> float | None:
     try:
-        return path.stat().st_mtime
+        status = path.stat()
     except OSError:
         return None
+    return status.st_mtime if status.st_size else None
 
 
 def _cause(error: Exception) -> str:

@@ -13,6 +13,7 @@ from collectors.audit.entries import FIELDS, Entry, decoder
 from collectors.process import ToolError, stream, until_stopped
 
 KERNEL = ("_TRANSPORT=audit", "_TRANSPORT=kernel")
+NO_END = 2**33
 
 
 class Access(Protocol):

@@ -116,3 +116,21 @@ def test_either_pid_file_says_that_auditd_takes_the_records(tmp_path, monkeypatc
     assert machine.auditd_started() is None
     machine.PID_FILES[place].touch()
     assert machine.auditd_started() == machine.PID_FILES[place].stat().st_mtime
+
+
+def test_an_empty_audit_log_takes_nothing_from_the_journal(home, journal):
+    home.file("audit.log", "")
+    assert verdict(home.report(*BOTH)) == ("ok", 0, 0)
+
+
+@pytest.mark.parametrize("wrong_by", [-5 * 86400, 3600])
+@pytest.mark.parametrize("rotates", [True, False])
+def test_entries_from_a_wrong_clock_hide_no_denial(home, journal, wrong_by, rotates):
+    now = time.time()
+    wrong = "".join(journal_entry(now + wrong_by + n / 100, "usb 1-1: new") for n in range(500))
+    parts = [Event(apparmor("/a"), now - 600).export, wrong, Event(apparmor("/b"), now - 9).export]
+    for number, part in enumerate(parts):
+        # journald begins a new file when time goes back. The monotonic clock goes on.
+        part = re.sub(r"(?<=__MONOTONIC_TIMESTAMP=)\d+", str(10**14 + number), part)
+        build_journal(home.path / "journal" / f"system{number * rotates}.journal", part)
+    assert targets(home.report()) == {"/a": 1, "/b": 1}
