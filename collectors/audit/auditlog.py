@@ -1,11 +1,14 @@
 """The `auditd` source."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from collectors.audit.canary import AuditCanary, last_lines
 from collectors.records import Batch, Ledger, Span, Unobservable
+from collectors.source import Canary, Source, Watch
 
 DEFAULT_LOG = Path("/var/log/audit/audit.log")
 DAEMON_CONFIG = Path("/etc/audit/auditd.conf")
@@ -22,12 +25,18 @@ def configured_log() -> Path:
     return Path(match[1]) if match else DEFAULT_LOG
 
 
-class AuditLog:
+class AuditLog(Source):
     name = "auditd"
     limits = LIMITS
 
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    def watches(self) -> list[Watch]:
+        return [Watch(self.path.parent, glob.escape(self.path.name) + "*")]
+
+    def canary(self) -> Canary:
+        return AuditCanary(lambda _: last_lines(self.path))
 
     def present(self) -> bool:
         try:

@@ -2,15 +2,18 @@
 
 import os
 import re
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from collectors.audit.auditlog import LIMITS
+from collectors.audit.canary import AuditCanary
 from collectors.audit.machine import auditd_started, booted
 from collectors.process import ToolError
 from collectors.records import Batch, Gap, Ledger, Span, Unobservable
+from collectors.source import Canary, Source
 
 if TYPE_CHECKING:
     from collectors.audit.journal_access import Access
@@ -28,9 +31,10 @@ ENABLE_SOCKET = (
 )
 
 
-class Journal:
+class Journal(Source):
     name = "journald"
     limits = LIMITS
+    followable = True
 
     def __init__(self, directory: Path | None, audit_log: Path, limit: float) -> None:
         self.directory, self.audit_log, self.limit = directory, audit_log, limit
@@ -73,6 +77,18 @@ class Journal:
             yield Unobservable(
                 "auditd takes the audit records, and the journal gets none", ENABLE_SOCKET
             )
+
+    def follow(self, changed: Callable[[], None], stop: threading.Event) -> Iterable[Batch]:
+        self.access().follow(changed, stop)
+        return ()
+
+    def canary(self) -> Canary:
+        from collectors.audit.journal_access import KERNEL
+
+        def messages(span: Span) -> Iterator[str]:
+            return (str(entry.message) for entry in self.access().entries(KERNEL, *span))
+
+        return AuditCanary(messages)
 
     def _files(self) -> list[Path]:
         def fail(error: OSError) -> None:

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from msgspec import Struct
 from collectors.claude.retention import deleted_by_client
 from collectors.files import storable
 from collectors.records import Batch, Ledger, Span, Unobservable
+from collectors.source import Source, Watch
 
 REMEDY = "make it a regular file or directory that you can read"
 
@@ -26,8 +28,9 @@ class File(Struct, frozen=True):
         return storable(self.path)
 
 
-class Claude:
+class Claude(Source):
     name = "claude"
+    role = "agent"
     limits = "file and socket denials that print no error; WebFetch, MCP servers and hooks"
 
     def __init__(self, config: Path, spool: Path) -> None:
@@ -64,6 +67,21 @@ class Claude:
             uncovered = ledger.uncovered(self.name, window)
             gaps = deleted_by_client(self.config, uncovered, now)
             yield Batch(gaps=gaps, covered=[Span(window.start, now)])
+
+    def watches(self) -> list[Watch]:
+        return [
+            Watch(self.config / "projects", "*.jsonl", recursive=True, separate=True),
+            Watch(self.config / "debug", "*.txt", recursive=True, separate=True),
+            Watch(self.spool, "*.txt", recursive=True, separate=True),
+            Watch(self.config, "*settings.json"),
+        ]
+
+    def read_changed(self, paths: set[str], ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        files = []
+        for path in sorted(paths):
+            with suppress(OSError):
+                files.append(describe(path, os.stat(path)))
+        return self.read_files(files, ledger, [])
 
     def read_files(
         self, files: Iterable[File], ledger: Ledger, errors: list[str]
