@@ -1,4 +1,4 @@
-"""What runs beside a worker: the followed journal, `log stream`, the canary and the denial log."""
+"""What runs beside a worker: the following of its source, the canary and the denial log."""
 
 import threading
 import time
@@ -7,9 +7,7 @@ from contextlib import closing
 
 import structlog
 
-from collectors.audit.journal import Journal
-from collectors.records import Batch
-from collectors.seatbelt.source import UnifiedLog
+from collectors.source import Canary
 from observer import locations, window
 from observer.config import Config
 from observer.daemon import canary
@@ -22,6 +20,7 @@ from observer.sources import SourceStatus
 from observer.store import database
 
 log = structlog.get_logger()
+LONGEST_CANARY_PAUSE = 600
 
 
 def start(name: str, job: Callable[[], None], stop: threading.Event) -> threading.Thread:
@@ -47,48 +46,39 @@ def start(name: str, job: Callable[[], None], stop: threading.Event) -> threadin
 
 
 def beside(worker: Worker) -> Iterator[threading.Thread]:
-    if isinstance(worker.source, Journal | UnifiedLog):
+    if worker.source.followable:
         yield start(f"{worker.name} feed", lambda: _feed(worker), worker.stop)
-    if worker.name != "claude":
-        yield start(f"{worker.name} canary", lambda: _canary(worker), worker.stop)
+    if own := worker.source.canary():
+        yield start(f"{worker.name} canary", lambda: _prove_delivery(worker, own), worker.stop)
 
 
 def _feed(worker: Worker) -> None:
-    source = worker.source
     # What came while no feed was running is read by the worker.
     worker.notify()
     worker.watched = True
     try:
-        if isinstance(source, Journal):
-            source.access().follow(worker.notify, worker.stop)
-        elif isinstance(source, UnifiedLog):
-            with closing(database.open_writable(locations.state_dir())) as store:
-                for batch in _streamed(worker, source):
-                    absorb(store, source.name, [batch])
+        with closing(database.open_writable(locations.state_dir())) as store:
+            for batch in worker.source.follow(worker.notify, worker.stop):
+                absorb(store, worker.name, [batch], worker.note_rows)
     finally:
         worker.watched = False
 
 
-def _streamed(worker: Worker, source: UnifiedLog) -> Iterator[Batch]:
-    from collectors.seatbelt.stream import stream
-
-    for batch in stream(source.command, worker.stop):
-        if batch.gaps:
-            # `log show` has what the stream dropped, or records a gap of its own.
-            batch.gaps = []
-            worker.notify()
-        yield batch
-
-
-def _canary(worker: Worker) -> None:
-    result = canary.sing(worker.source, worker.stop.wait)
-    if worker.stop.is_set():
-        return
-    worker.health.canary = canary.describe(worker.source, result)
-    log.info("canary", source=worker.name, result=worker.health.canary)
-    if canary.proves_blindness(worker.source, result):
-        worker.deaf = f"the canary was {worker.health.canary}"
-        worker.notify()
+def _prove_delivery(worker: Worker, own: Canary) -> None:
+    """The kernel can omit a row, so a silent canary is tried until it or another row arrives."""
+    first, backoff = time.time(), Backoff(LONGEST_CANARY_PAUSE)
+    while True:
+        result = canary.check_delivery(own, worker.stop.wait)
+        if worker.stop.is_set():
+            return
+        # A try that was not possible takes nothing back from an earlier silence.
+        if result != "impossible" or not worker.unproven:
+            worker.health.canary = canary.describe(own, result)
+            worker.unproven_since = first if canary.proves_blindness(own, result) else None
+            log.info("canary", source=worker.name, result=worker.health.canary)
+            worker.notify(retry=True)
+        if worker.stop.wait(backoff.failed()) or not worker.unproven:
+            return
 
 
 def log_denials(config: Config, names: list[str], stop: threading.Event) -> Callable[[], None]:

@@ -7,9 +7,11 @@ import sqlite3
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
+from typing import cast
 
 import structlog
 
+from collectors.source import Source
 from observer import __version__, errors, locations, sources
 from observer.config import Config
 from observer.confinement import confinement
@@ -54,19 +56,22 @@ def _open() -> Store:
     return database.open_writable(locations.state_dir())
 
 
+def _sources(config: Config) -> list[Source]:
+    if config.sources:
+        return cast(list[Source], sources.select(config, ())[0])
+    # An agent may be installed later.
+    known = cast(dict[str, Source], sources.available(config))
+    return [source for source in known.values() if source.role == "agent" or source.present()]
+
+
 def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event) -> int:
-    chosen, _ = sources.select(config, ())
-    if config.sources is None and all(source.name != "claude" for source in chosen):
-        # The client may be installed later.
-        chosen.insert(0, sources.available(config)["claude"])
-    workers = [Worker(source, config, stop) for source in chosen]
+    workers = [Worker(source, config, stop) for source in _sources(config)]
     names = [worker.name for worker in workers]
-    locations.make_private(locations.spool_dir())
     threads = [thread for worker in workers for thread in feeds.beside(worker)]
     if log_denials:
         threads.append(feeds.start("denial log", feeds.log_denials(config, names, stop), stop))
     with closing(Watches(workers)) as watches:
-        watches.renew(time.monotonic())
+        watches.renew()
         for worker in workers:
             worker.start()
         log.info("started", version=__version__, pid=os.getpid(), sources=names)
@@ -97,8 +102,8 @@ def _supervise(
     path = locations.state_dir() / database.FILE
     inode, beaten, told = path.stat().st_ino, 0.0, None
     while not stop.wait(TICK if beaten else 0.05):
+        watches.renew()
         now = time.monotonic()
-        watches.renew(now)
         if fatal := next((worker.fatal for worker in workers if worker.fatal), None):
             return str(fatal)
         state = [(w.health.since, w.health.reason, w.health.canary) for w in workers]

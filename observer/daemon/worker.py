@@ -1,6 +1,5 @@
 """Keep one source current. Each has a thread, so that none holds up another."""
 
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -8,8 +7,8 @@ from contextlib import closing
 
 import structlog
 
-from collectors.claude.source import Claude, describe
-from collectors.records import Batch, Ledger, Source, Span, Unobservable
+from collectors.records import Batch, Ledger, Span, Unobservable
+from collectors.source import Source
 from observer import errors, locations, look, window
 from observer.config import Config
 from observer.daemon.heartbeat import Health
@@ -18,13 +17,15 @@ from observer.store.schema import VERSION
 from observer.store.store import Store
 
 log = structlog.get_logger()
-HEAD = 900
+# Every sweep reads at least this many seconds back. Older rows are left to the backfill.
+RECENT = 900
 # Changes that no watch reported are found this late, or sooner when there is no watch.
 SWEEP, UNWATCHED_SWEEP = 120, 5
 # A burst is read in one pass.
-BREATH = 0.05
+BURST_PAUSE = 0.05
 BACKFILL_GROWTH = 8
 MAX_BACKOFF = 60
+SILENCE_REMEDY = "check the log by hand; the daemon tries again, and any new row clears this"
 
 
 class Backoff:
@@ -41,51 +42,60 @@ class Backoff:
         self._delay = self.due = 0
 
 
-class Changed:
-    """The claude source, narrowed to the files that a watch named."""
+class Changed(Source):
+    """A source, narrowed to the files that a watch named."""
 
-    def __init__(self, source: Claude, paths: set[str]) -> None:
-        self.name, self.limits, self.source, self.paths = source.name, source.limits, source, paths
+    def __init__(self, source: Source, paths: set[str]) -> None:
+        self.name, self.limits, self.role = source.name, source.limits, source.role
+        self.source, self.paths = source, paths
 
     def present(self) -> bool:
         return True
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        files = []
-        for path in sorted(self.paths):
-            try:
-                files.append(describe(path, os.stat(path)))
-            except OSError:
-                continue
-        return self.source.read_files(files, ledger, [])
+        yield from self.source.read_changed(self.paths, ledger)
 
 
 class Worker(threading.Thread):
-    """`watched` says that changes are being reported, so that no news means no change."""
+    """`watched` says that changes are being reported, so that no news means no change.
+
+    `unproven_since` is when a canary was caused that no row has followed.
+    """
 
     def __init__(self, source: Source, config: Config, stop: threading.Event) -> None:
         super().__init__(name=source.name, daemon=True)
         self.source, self.config, self.stop = source, config, stop
         self.health = Health(source.name)
         self.watched = False
-        self.deaf: str | None = None
+        self.unproven_since: float | None = None
+        self.newest_row = 0.0
         self.fatal: BaseException | None = None
         self._wake, self._guard = threading.Event(), threading.Lock()
         self._paths: set[str] = set()
         self._everything, self._reading = True, False
-        self._swept, self._reach = 0.0, float(HEAD)
-        self._head, self._backfill = Backoff(), Backoff(3600)
+        self._swept, self._reach = 0.0, float(RECENT)
+        self._recent, self._backfill = Backoff(), Backoff(3600)
 
     def notify(self, path: str | None = None, retry: bool = False) -> None:
         """Something changed: one file, or we cannot say what. `retry` cuts a back-off short."""
         with self._guard:
             if retry:
-                self._head.due = 0
+                self._recent.due = 0
             if path:
                 self._paths.add(path)
             else:
                 self._everything = True
             self._wake.set()
+
+    @property
+    def unproven(self) -> bool:
+        return self.newest_row < (self.unproven_since or 0)
+
+    def note_rows(self, _: str, batch: Batch) -> None:
+        was_unproven = self.unproven
+        self.newest_row = max([self.newest_row, *(s.time or 0 for s in batch.sightings)])
+        if was_unproven and not self.unproven:
+            self.notify(retry=True)
 
     def report(self) -> Health:
         if self.watched and not (self._reading or self._wake.is_set() or self.health.reason):
@@ -104,28 +114,28 @@ class Worker(threading.Thread):
                 # Cursors have not moved, so what was missed is read when this has passed.
                 self._note(Unobservable(errors.describe(error), "see the daemon's log"))
                 self._everything = True
-                self.stop.wait(self._head.failed())
+                self.stop.wait(self._recent.failed())
 
     def _serve(self, store: Store) -> None:
         while not self.stop.is_set():
             if store.version() != VERSION:
                 raise database.NewerStore(locations.state_dir(), store.version())
-            self._read_head(store)
-            self.stop.wait(BREATH)
-            if not self._read_back(store):
+            self._read_recent(store)
+            self.stop.wait(BURST_PAUSE)
+            if not self._backfill_step(store):
                 self._wake.wait(min(max(self._next_sweep() - time.monotonic(), 0), UNWATCHED_SWEEP))
 
     def _next_sweep(self) -> float:
         if self.health.reason:
-            return self._head.due
+            return self._recent.due
         return self._swept + (SWEEP if self.watched else UNWATCHED_SWEEP)
 
-    def _read_head(self, store: Store) -> None:
+    def _read_recent(self, store: Store) -> None:
         began, ticks = time.time(), time.monotonic()
         with self._guard:
             self._reading = True
             self._wake.clear()
-            sweep = ticks >= self._next_sweep() or (self._everything and ticks >= self._head.due)
+            sweep = ticks >= self._next_sweep() or (self._everything and ticks >= self._recent.due)
             paths, self._paths, self._everything = (
                 self._paths,
                 set(),
@@ -134,12 +144,12 @@ class Worker(threading.Thread):
         try:
             if sweep:
                 # After sleep or a jump of the clock, this still starts where the last pass ended.
-                start = min(began - HEAD, self.health.through or began)
-                if isinstance(self.source, Claude):
+                start = min(began - RECENT, self.health.through or began)
+                if self.source.role == "agent":
                     start = min(start, self.health.since or start)
                 self._swept = ticks
                 self._finish(self._read(store, self.source, start), start, began)
-            elif paths and isinstance(self.source, Claude):
+            elif paths:
                 if blind := self._read(store, Changed(self.source, paths), began):
                     self._finish(blind, began, began)
                 elif self.watched and not self.health.reason:
@@ -148,13 +158,13 @@ class Worker(threading.Thread):
             self._reading = False
 
     def _finish(self, blind: Unobservable | None, start: float, end: float) -> None:
-        if self.deaf and not blind:
-            blind = Unobservable(self.deaf, "check `log stream` by hand, then restart the daemon")
+        if self.unproven and not blind:
+            blind = Unobservable(f"the canary was {self.health.canary}", SILENCE_REMEDY)
         self._note(blind)
         if blind:
-            self._head.failed()
+            self._recent.failed()
         else:
-            self._head.reset()
+            self._recent.reset()
             self.health.since, self.health.through = min(start, self.health.since or start), end
 
     def _note(self, blind: Unobservable | None) -> None:
@@ -164,26 +174,31 @@ class Worker(threading.Thread):
             (log.warning if blind else log.info)(event, source=self.name, reason=reason)
         self.health.reason, self.health.remedy = reason, blind.remedy if blind else None
 
-    def _read_back(self, store: Store) -> bool:
+    def _backfill_step(self, store: Store) -> bool:
         """Reach further into the past, a step at a time. Tells whether there was a step to take."""
         retention = self.config.retention_days * window.DAY
         if self._reach >= retention or time.monotonic() < self._backfill.due:
             return False
         # One unreadable transcript is no reason to leave the others for the client to delete.
-        if self.health.reason and not isinstance(self.source, Claude):
+        if self.health.reason and self.source.role != "agent":
             return False
         reach = min(self._reach * BACKFILL_GROWTH, retention)
         start = time.time() - reach
+        past = Span(start, time.time() - RECENT)
+        unread = store.uncovered(self.name, past)
         if blind := self._read(store, self.source, start):
-            log.warning("backfill failed", source=self.name, reason=blind.reason)
-            self._backfill.failed()
+            # A slow source that got further goes on at once.
+            if store.uncovered(self.name, past) == unread:
+                log.warning("backfill failed", source=self.name, reason=blind.reason)
+                self._backfill.failed()
         elif self.health.since:
             self.health.since = min(self.health.since, start)
             self._reach = reach
         return True
 
     def _read(self, store: Store, source: Source, start: float) -> Unobservable | None:
-        def check(_: str, __: Batch) -> None:
+        def check(name: str, batch: Batch) -> None:
+            self.note_rows(name, batch)
             if self.stop.is_set():
                 raise SystemExit
 

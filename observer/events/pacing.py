@@ -1,9 +1,11 @@
 """Let a costly source rest between the polls of `events --follow`, while the others go on."""
 
 import time
+from typing import cast
 
 from msgspec import structs
 
+from collectors.source import Source
 from observer import sources
 from observer.look import Look, Request
 from observer.sources import SourceStatus
@@ -14,8 +16,8 @@ REST_FACTOR = 4
 
 class Pacer:
     def __init__(self, request: Request) -> None:
-        chosen, _ = sources.select(request.config, request.sources)
-        rests: dict[str, float] = {source.name: getattr(source, "rest", 0) for source in chosen}
+        chosen = cast(list[Source], sources.select(request.config, request.sources)[0])
+        rests = {source.name: source.rest for source in chosen}
         self._request, self._rest = request, max(rests.values(), default=0)
         self._cheap = [name for name, rest in rests.items() if not rest]
         self._due = self._began = 0.0

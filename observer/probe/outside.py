@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from typing import cast
 
 from collectors import shell
+from collectors.source import Source
 from observer import locations, sources
 from observer.config import Config
 from observer.daemon import canary
@@ -75,9 +77,9 @@ def on_disk(policy: Policy) -> Iterator[Check]:
 
 
 def canaries(config: Config) -> Iterator[Check]:
-    for source in sources.select(config, ())[0]:
-        if source.name != "claude":
-            result = canary.sing(source)
-            failed = canary.proves_blindness(source, result)
+    for source in cast(list[Source], sources.select(config, ())[0]):
+        if own := source.canary():
+            result = canary.check_delivery(own)
+            failed = canary.proves_blindness(own, result)
             outcome: Result = "pass" if result == "delivered" else "fail" if failed else "open"
-            yield Check(f"canary of {source.name}", outcome, canary.describe(source, result))
+            yield Check(f"canary of {source.name}", outcome, canary.describe(own, result))
