@@ -1,24 +1,23 @@
 """Sort the hosts of a window into allow, review and never."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
-from collectors.files import open_regular
+from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
+from observer.allowlist.grants import is_enough
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
 from observer.policy import domains, hosts
 from observer.policy.files import SettingsFile
+from observer.policy.grants import Host
 from observer.policy.model import Entry
-from observer.policy.suffixes import spans_public_suffix
+from observer.policy.safety import danger
 from observer.terminal import plural
 
 Group = Literal["allow", "review", "never"]
@@ -126,27 +125,7 @@ def _runs_git(command: str | None) -> bool:
 
 def _is_users_own(file: SettingsFile) -> bool:
     """A local file is the user's, unless the repository has it checked in."""
-    return file.scope == "local" and not _may_be_checked_in(file.base)
-
-
-@cache
-def _may_be_checked_in(project: Path) -> bool:
-    """git is not asked, because it can run programs that a repository's config names."""
-    places = (directory / ".git" for directory in (project, *project.parents))
-    git = next(filter(os.path.exists, places), None)
-    if git is None:
-        return False
-    try:
-        if git.is_file():
-            # A worktree or a submodule has its index elsewhere.
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        with open_regular(git / "index") as index:
-            return b"settings.local.json" in index.read()
-    except FileNotFoundError:
-        # A repository has no index until something is added to it.
-        return not git.is_dir()
-    except (OSError, ValueError):
-        return True
+    return file.scope == "local" and not may_be_checked_in(file.path)
 
 
 def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:
@@ -157,22 +136,27 @@ def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:
             if entry.file.scope not in ("local", "project") or domains.flaw(entry.value):
                 continue
             if not any(domains.matches(entry.value, *place) for place in seen):
-                yield _idle(entry, usage)
+                yield _idle(entry, usage, project)
 
 
-def _idle(entry: Entry, usage: Usage) -> Item:
+def _idle(entry: Entry, usage: Usage, project: str) -> Item:
     name, port = domains.split_entry(entry.value)
-    everywhere = usage.policies[None]
-    where = f"in {entry.file.name}"
-    if name == "*" or (name.startswith("*.") and spans_public_suffix(name[2:])):
-        return Item(entry.value.lower(), "never", f"{where}; a wildcard over anyone's hosts", [])
-    host = name.replace("*", "any")
-    denied = everywhere.denied_hosts.match(host, port)
-    if why := "on the deny list" if denied else hosts.never_allow(host):
-        return Item(entry.value.lower(), "never", f"{where}; {why}", [])
-    missing = "after a gap" if usage.coverage.sees_listed_hosts else "without captured verdicts"
-    use = "never used" if usage.proves_disuse else f"its use is unknown {missing}"
-    return Item(entry.value.lower(), "review", f"{where}; {use}", [])
+    listed, where = entry.value.lower(), f"in {entry.file.name}"
+    if found := danger(Host(listed)):
+        return Item(listed, "never", f"{where}; {found.why}", [])
+    if usage.policies[None].denied_hosts.match(name.replace("*", "any"), port):
+        return Item(listed, "never", f"{where}; on the deny list", [])
+    return Item(listed, "review", f"{where}; {_disuse(usage, project)}", [])
+
+
+def _disuse(usage: Usage, project: str) -> str:
+    if not usage.coverage.sees_listed_hosts:
+        return "its use is unknown without captured verdicts"
+    if not usage.proves_disuse:
+        return "its use is unknown after a gap"
+    if project not in usage.coverage.projects or not is_enough(usage.coverage):
+        return "its use is unknown after so little work"
+    return "never used"
 
 
 def _accept(name: str, items: Iterable[Item]) -> None:
@@ -218,4 +202,4 @@ def wildcards(entries: Iterable[str]) -> list[str]:
     crowded = (
         parent for parent, count in parents.items() if count >= WILDCARD_FROM and "." in parent
     )
-    return sorted(f"*.{parent}" for parent in crowded if not spans_public_suffix(parent))
+    return sorted(f"*.{parent}" for parent in crowded if not danger(Host(f"*.{parent}")))

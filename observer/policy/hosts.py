@@ -54,9 +54,13 @@ def never_allow(host: str) -> str | None:
         return "a link-local or cloud metadata address"
     if _within(host, PASTE_AND_TUNNEL + MORE_DROPS):
         return "a paste or tunnel service, where anyone can receive data"
-    if _within(host, ("invalid",)):
+    if never_resolves(host):
         return "a .invalid name, which never resolves"
     return None if domains.is_host(host) else "not a host name"
+
+
+def never_resolves(host: str) -> bool:
+    return _within(host, ("invalid",))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,22 +1,25 @@
 """Tell a wildcard over one owner's names from one over everybody's."""
 
 from functools import cache
+from typing import Any
 
 # Everyone gets names under these, and the public suffix list has only some of their branches.
 HOSTING = (".amazonaws.com", ".windows.net", ".azure.com", ".googleusercontent.com")
 
 
 @cache
-def _rules() -> str:
-    from publicsuffixlist import PSLFILE
+def _suffixes() -> tuple[Any, frozenset[str]]:
+    """The list, and the names above its rules: the library has no call that looks downwards."""
+    from publicsuffixlist import PSLFILE, PublicSuffixList, encode_idn
 
     with open(PSLFILE, encoding="utf-8") as file:
-        return "".join(line for line in file if not line.startswith("//"))
+        rules = [line.strip() for line in file if line.strip() and not line.startswith("//")]
+    split = (encode_idn(rule.lstrip("!")).split(".") for rule in rules)
+    above = frozenset(".".join(labels[at:]) for labels in split for at in range(1, len(labels)))
+    return PublicSuffixList(rules), above
 
 
 def spans_public_suffix(domain: str) -> bool:
     """Whether `*.domain` takes in names that anyone can get: it is a suffix, or has one below."""
-    rules, parent = _rules(), domain.partition(".")[2]
-    listed = f"\n{domain}\n" in rules or f".{domain}\n" in rules
-    listed = listed or f".{domain}".endswith(HOSTING)
-    return not parent or listed or (f"\n*.{parent}\n" in rules and f"\n!{domain}\n" not in rules)
+    suffixes, above = _suffixes()
+    return suffixes.is_public(domain) or domain in above or f".{domain}".endswith(HOSTING)

@@ -4,32 +4,38 @@ import json
 import posixpath
 import re
 from collections.abc import Callable
-from typing import Any
 
 from msgspec import Struct
 
 from collectors.endpoints import split_endpoint
-from collectors.paths import is_protected, is_under
+from collectors.paths import has_glob, is_protected, is_under
 from observer.events.event import Event
-from observer.policy import domains, hosts, keys, places
-from observer.policy.keys import fragment
+from observer.policy import domains, grants, hosts, keys, places
+from observer.policy.grant_keys import setting_of
+from observer.policy.grants import Exclusion, Grant, Host, MachService, Socket, Switch, WritePath
 from observer.policy.model import Policy
+from observer.policy.safety import Danger, danger
 
 USER = "in user settings"
-# Excluding one of these would let any code, or any request, out of the sandbox.
-GENERAL = re.compile(
-    r"(?:ba|da|z|fi|k)?sh|[Pp]ython[\d.]*|node|npx|ruby|perl|env|sudo|xargs|bun|deno|make"
-    r"|curl|wget|nc|socat"
-)
-HOST_SOCKETS = re.compile(r"docker|podman|containerd|ssh|agent|gpg|dbus|/bus$|systemd|tmux|launchd")
+GLOB = Danger("unclear", "settings would take this name for a pattern")
 
 
 class Remedy(Struct, frozen=True):
-    """`setting` is JSON to paste. An `alarm` goes to the top of the report."""
+    """`grant` is what would let the work run, and has passed the check. Only `_offer` sets it.
+
+    A `doubtful` one is named in the text, and is for the user to ask for. An `alarm` goes to the
+    top of the report.
+    """
 
     text: str
-    setting: str | None = None
+    grant: Grant | None = None
+    doubtful: bool = False
     alarm: bool = False
+
+    @property
+    def setting(self) -> str | None:
+        """JSON to paste."""
+        return keys.fragment(*setting_of(self.grant)) if self.grant and not self.doubtful else None
 
     def __str__(self) -> str:
         return f"{self.text} {self.setting}" if self.setting else self.text
@@ -58,20 +64,39 @@ class Case(Struct, frozen=True):
         return self.event.kind == "network" and asked and not by_seatbelt
 
 
-def _offer(case: Case, lead: str, key: str, value: Any) -> Remedy:
+def _offer(grant: Grant, text: str, doubtful: bool = False) -> Remedy:
+    found = danger(grant)
+    return _refuse(found) if found else Remedy(text, grant, doubtful)
+
+
+def _refuse(found: Danger) -> Remedy:
+    if found.kind == "wide":
+        return Remedy(f"Too wide to open: {found.why}. Have the command work in the project.")
+    if found.kind == "unclear":
+        return Remedy(f"No setting is offered: {found.why}.")
+    return Remedy(f"The sandbox did its job: {found.why}.")
+
+
+def _offer_on_evidence(case: Case, lead: str, grant: Grant) -> Remedy:
     """A command can fake its output, so what was read from it gets no JSON to paste."""
     if case.event.evidence == "recorded":
-        return Remedy(f"{lead} {USER}:", fragment(key, value))
+        return _offer(grant, f"{lead} {USER}:")
+    key, value = setting_of(grant)
     shown = json.dumps(value[0] if isinstance(value, list) else value)
-    return Remedy(f"{lead}: {shown} in {key}. This was read from output, so check it first.")
+    text = f"{lead}: {shown} in {key}. This was read from output, so check it first."
+    return _offer(grant, text, doubtful=True)
+
+
+def _warning(switch: Switch) -> str:
+    return f"{setting_of(switch)[0]} is not safe: {switch.risk}"
 
 
 def _exclude(case: Case, cause: str) -> Remedy:
     program = case.event.process or ""
-    if GENERAL.fullmatch(program) or not re.fullmatch(r"[A-Za-z][\w.+-]*", program):
+    grant = Exclusion(f"{program} *")
+    if not re.fullmatch(r"[A-Za-z][\w.+-]*", program) or danger(grant):
         return Remedy(f"{cause}. As a last resort, name that one command in {keys.EXCLUDED}.")
-    lead = f"{cause}. As a last resort, run it with no sandbox"
-    return _offer(case, lead, keys.EXCLUDED, [f"{program} *"])
+    return _offer_on_evidence(case, f"{cause}. As a last resort, run it with no sandbox", grant)
 
 
 def _host(case: Case) -> Remedy:
@@ -82,7 +107,9 @@ def _host(case: Case) -> Remedy:
     if case.reason.startswith("resolved to"):
         return Remedy(f"The sandbox did its job: the name {case.reason}.", alarm=True)
     if why := hosts.never_allow(host):
-        return Remedy(f"The sandbox did its job: this is {why}.", alarm=".invalid" not in why)
+        return Remedy(
+            f"The sandbox did its job: this is {why}.", alarm=not hosts.never_resolves(host)
+        )
     if hosts.is_telemetry(host):
         return Remedy("Telemetry: tools work without it, so leave it blocked.")
     if hosts.is_loopback(host):
@@ -94,7 +121,7 @@ def _host(case: Case) -> Remedy:
     if entry := policy.allowed_hosts.match(host, port):
         return Remedy(f"Nothing to do: {entry.file.name} now allows it.")
     lead = "If you trust this host, allow it"
-    return _offer(case, lead, keys.ALLOWED, [domains.entry_for(host, port)])
+    return _offer_on_evidence(case, lead, Host(domains.entry_for(host, port)))
 
 
 def _write(case: Case) -> Remedy:
@@ -108,35 +135,42 @@ def _write(case: Case) -> Remedy:
             f"The project is writable, so {keys.DENY_WRITE} or a built-in rule holds this."
         )
     if cache := places.cache_of(path):
-        return Remedy(f"A tool's cache. Allow it {USER}:", fragment(keys.ALLOW_WRITE, [cache]))
-    if places.runs_later(path):
-        return Remedy("The sandbox did its job: code there would later run outside it.")
-    if places.is_shared(path):
-        return Remedy("Too wide a directory to open: have the command write in the project.")
-    return Remedy(f"If the work needs {places.portable(path)}, add it to {keys.ALLOW_WRITE}.")
+        return _offer(WritePath(cache), f"A tool's cache. Allow it {USER}:")
+    if has_glob(path):
+        return _refuse(GLOB)
+    path = places.portable(path)
+    text = f"If the work needs {path}, add it to {keys.ALLOW_WRITE}."
+    return _offer(WritePath(path), text, doubtful=True)
 
 
 def _socket(case: Case) -> Remedy:
-    if HOST_SOCKETS.search(case.target):
-        return Remedy("The sandbox did its job: whoever has this socket can act outside it.")
-    if not case.target.startswith("/"):
-        return Remedy(
-            "Linux can allow only all Unix sockets (sandbox.network.allowAllUnixSockets), and"
-            " macOS one by one (allowUnixSockets)."
-        )
-    if places.is_credential(case.target):
+    path = case.target
+    if places.is_credential(path):
         return Remedy("The sandbox did its job: this socket gives out credentials.", alarm=True)
-    folder = posixpath.dirname(case.target)
-    narrow = case.target if places.is_shared(folder) else folder
+    if not path.startswith("/"):
+        return Remedy(
+            "macOS can allow a socket by its whole path (allowUnixSockets). Linux can allow only"
+            f" all of them, and {_warning(grants.ALL_SOCKETS)}."
+        )
+    if found := danger(Socket(path)):
+        return _refuse(found)
+    # Sockets often get a new name on each start, so their folder is the better grant.
+    folder = Socket(posixpath.dirname(path))
     lead = "On macOS, if you trust what listens there, allow it"
-    return _offer(case, lead, "sandbox.network.allowUnixSockets", [narrow])
+    return _offer_on_evidence(case, lead, Socket(path) if danger(folder) else folder)
 
 
 def _mach(case: Case) -> Remedy:
-    if "dns" in case.target.lower() or not re.fullmatch(r"[\w.-]+", case.target):
-        return Remedy("The sandbox did its job: this service would open a way around the proxy.")
+    if has_glob(case.target):
+        return _refuse(GLOB)
     lead = "If the command failed, allow the service"
-    return _offer(case, lead, "sandbox.network.allowMachLookup", [case.target])
+    return _offer_on_evidence(case, lead, MachService(case.target))
+
+
+def _is_credential(case: Case) -> bool:
+    """A directory that stands for many credentials need not be one itself."""
+    paths = (case.target, case.event.target or "")
+    return case.event.kind.startswith("file") and any(map(places.is_credential, paths))
 
 
 def _say(text: str, alarm: bool = False) -> Callable[[Case], Remedy]:
@@ -157,10 +191,7 @@ REMEDIES: list[tuple[Callable[[Case], object], Callable[[Case], Remedy]]] = [
         ),
     ),
     (lambda c: c.event.attribution == "background", _say("Not the agent's: nothing to do.")),
-    (
-        lambda c: c.event.kind.startswith("file") and places.is_credential(c.target),
-        _say("The sandbox did its job: this is a credential.", alarm=True),
-    ),
+    (_is_credential, _say("The sandbox did its job: this is a credential.", alarm=True)),
     (
         lambda c: c.reason == "System Policy",
         _say("No setting helps: this is macOS's System Policy (privacy settings or SIP)."),
@@ -176,9 +207,7 @@ REMEDIES: list[tuple[Callable[[Case], object], Callable[[Case], Remedy]]] = [
     (lambda c: c.proxied, _host),
     (
         lambda c: c.operation in ("network-bind", "network-inbound"),
-        lambda c: _offer(
-            c, "Let commands listen on local ports", "sandbox.network.allowLocalBinding", True
-        ),
+        lambda c: _offer_on_evidence(c, "Let commands listen on local ports", grants.LOCAL_PORTS),
     ),
     (lambda c: c.event.kind == "socket", _socket),
     (
@@ -197,13 +226,11 @@ REMEDIES: list[tuple[Callable[[Case], object], Callable[[Case], Remedy]]] = [
     ),
     (
         lambda c: c.target.startswith("com.apple.trustd"),
-        lambda c: _exclude(
-            c, "The host is not blocked, and enableWeakerNetworkIsolation would open a leak route"
-        ),
+        lambda c: _exclude(c, f"The host is not blocked, and {_warning(grants.TRUST_SERVICE)}"),
     ),
     (
         lambda c: c.operation.startswith(("appleevent", "lsopen")),
-        lambda c: _exclude(c, "sandbox.allowAppleEvents would let commands drive any app"),
+        lambda c: _exclude(c, _warning(grants.APPLE_EVENTS)),
     ),
     (
         lambda c: c.operation == "mach-register" or c.event.kind == "exec",

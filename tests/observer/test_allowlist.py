@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from observer.cli.main import run
 from tests.support.needs import need_tool, shared
+from tests.support.work import days_of_work
 
 DAY = 86400
 
@@ -191,7 +193,9 @@ def test_what_project_files_allow(home):
         ["mine.test"],
         ["idle.test", "repo.test"],
     )
-    assert "never used" in proposal["review"][0]["why"]
+    assert "so little work" in proposal["review"][0]["why"]
+    days_of_work(home.session(cwd=home.project))
+    assert "never used" in home.json("propose")["review"][0]["why"]
     home.session(cwd=home.project, mode="default").bash("make")
     assert "unknown" in home.json("propose")["review"][0]["why"]
 
@@ -209,7 +213,7 @@ def test_a_local_file_that_is_checked_in_is_not_the_users(home, layout):
 
 
 def test_wildcards_are_suggested_but_never_over_a_public_suffix(home):
-    parents = ("cdn.corp.test", "github.io", "co.uk", "amazonaws.com")
+    parents = ("cdn.corp.test", "github.io", "co.uk", "amazonaws.com", "xn--55qx5d.cn")
     home.session().reach(*(f"{label}.{parent}" for label in "abc" for parent in parents))
     proposal = home.json("propose")
     assert proposal["wildcards"] == ["*.cdn.corp.test"]
@@ -221,13 +225,37 @@ def test_exclusions_that_were_never_used(home):
     session = home.session()
     session.reach("a.test")
     session.unsandboxed("docker ps")
+    days_of_work(home.session())
     assert home.json("propose")["unused_exclusions"] == ["op *"]
+
+
+@pytest.mark.parametrize(
+    ("days", "commands", "unused"), [(1, 3, False), (2, 30, False), (3, 1, False), (3, 7, True)]
+)
+def test_unused_needs_enough_history(home, days, commands, unused):
+    settings = network(allowedDomains=["idle.test"])
+    settings["sandbox"]["excludedCommands"] = ["op *"]
+    path = home.settings(settings)
+    noon = time.time() % DAY + DAY / 2
+    days_of_work(home.session(ago=noon, cwd=home.project), days=days, commands=commands)
+    assert home.run("doctor").stdout.count("never used") == (2 if unused else 0)
+    assert home.json("propose")["unused_exclusions"] == ["op *"] * unused
+    assert home.json("replay", path)["unused"] == ["idle.test", "op *"] * unused
+
+
+def test_a_projects_entry_is_not_unused_by_work_elsewhere(home):
+    home.settings(network(allowedDomains=["idle.test"]), "settings.json")
+    days_of_work(home.session())
+    assert "so little work" in home.json("propose")["review"][0]["why"]
+    home.session(cwd=home.project).bash("ls", verdicts=[])
+    assert "never used" not in home.run("doctor").stdout
 
 
 def test_an_exclusion_is_not_unused_when_a_command_outside_is_unknown(home):
     home.settings({"sandbox": {"enabled": True, "excludedCommands": ["op *"]}})
     session = home.session()
     session.reach("a.test")
+    days_of_work(home.session())
     session.result("toolu_without_a_call", sandboxed=False, sandboxViolations=None)
     assert home.json("propose")["unused_exclusions"] == []
 
@@ -262,6 +290,40 @@ def test_readiness(home):
     home.session(ago=2 * DAY).reach("new.test")
     home.session(ago=2 * DAY).bash("ls")
     assert "coverage is 83%" in home.json("propose")["obstacles"][0]
+
+
+@pytest.mark.parametrize(("seen", "ready"), [(18, False), (19, True)])
+def test_one_command_in_twenty_may_go_unseen(home, seen, ready):
+    three_days(home)
+    session = home.session(ago=2 * DAY)
+    for _ in range(seen - 3):
+        session.reach("a.test")
+    home.session(ago=2 * DAY).bash("ls")
+    assert home.json("propose")["ready"] == ready
+
+
+def test_a_gap_blocks_readiness(home):
+    three_days(home)
+    session = home.session(ago=2 * DAY)
+    session.write(b'{"type":"user","sandboxed":tr\n')
+    session.reach("a.test")
+    proposal = home.json("propose")
+    assert not proposal["ready"] and "gap" in proposal["obstacles"][0]
+
+
+def test_a_host_that_a_deny_list_refused_is_never_proposed_until_it_is_reached_again(home):
+    home.session(ago=900).reach("a.test")
+    home.session(ago=600).refuse("a.test", reason="host is on the deny list", verdicts=[])
+    assert entries(home.json("propose"), "never") == ["a.test"]
+    home.session(ago=300).reach("a.test")
+    assert entries(home.json("propose"), "allow") == ["a.test"]
+
+
+def test_an_entry_is_not_allowed_for_one_port_when_it_would_open_a_denied_one(home):
+    home.settings(network(deniedDomains=["a.test:80"]))
+    home.session().reach("a.test:443", "a.test:80")
+    proposal = home.json("propose")
+    assert (entries(proposal, "allow"), entries(proposal, "never")) == ([], ["a.test"])
 
 
 def test_the_window_opens_at_init(home):
@@ -304,16 +366,23 @@ def test_no_host_is_added_while_a_mask_lacks_inject_hosts(home, how):
     assert home.run("propose", "--yes", *how).returncode == 0
 
 
-def test_nothing_is_written_that_managed_settings_would_ignore(home, monkeypatch, capsys):
-    from observer.cli.main import run
-
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("managed-settings.d/10.json", json.dumps(network(allowManagedDomainsOnly=True)), "allowManagedDomainsOnly"),
+        ("managed-settings.json", '{"sandbox": {"enabled": false}}', "switch the sandbox off"),
+        ("managed-settings.json", "{", "cannot be read"),
+        ("managed-settings.json/is-a-directory", "", "cannot be read"),
+    ],
+)  # fmt: skip
+def test_nothing_is_written_that_managed_settings_may_ignore(
+    home, monkeypatch, capsys, name, content, words
+):
     three_days(home)
-    managed = home.file(
-        "managed/managed-settings.d/10.json", json.dumps(network(allowManagedDomainsOnly=True))
-    )
-    monkeypatch.setattr("observer.locations.managed_dir", lambda: managed.parents[1])
+    home.file(f"managed/{name}", content)
+    monkeypatch.setattr("observer.locations.managed_dir", lambda: home.path / "managed")
     assert run(["propose", "--apply", "--force", "--yes"]) == 1
-    assert "allowManagedDomainsOnly" in capsys.readouterr().err and not home.settings_file.exists()
+    assert words in capsys.readouterr().err and not home.settings_file.exists()
 
 
 def test_output_has_no_secret_and_replays_clean(home):
@@ -343,6 +412,7 @@ def test_replay_finds_what_breaks_opens_and_is_unused(home):
     session = home.session()
     session.reach("a.test", "b.test", command="npm ci")
     session.refuse("c.test", verdicts=[])
+    days_of_work(home.session())
     result = replayed(
         home, network(strictAllowlist=True, allowedDomains=["a.test", "c.test", "idle.test"])
     )

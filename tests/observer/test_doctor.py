@@ -8,6 +8,7 @@ import pytest
 from observer.cli.main import run
 from observer.doctor.rules import RULES
 from tests.support.needs import shared
+from tests.support.work import days_of_work
 
 LINUX = ("--platform", "linux")
 
@@ -160,7 +161,7 @@ OBSERVED = {
     "exclusion-ineffective": (on(excludedCommands=["ps *"]), lambda s: s.bash("ps -p 1"), lambda s: s.unsandboxed("ps -p 1")),
     "reached-despite-strict": (strict("a.test"), lambda s: s.reach("b.test"), lambda s: s.reach("a.test")),
     "denial-persists": (strict("a.test"), lambda s: s.refuse("a.test"), lambda s: s.refuse("b.test")),
-    "unused-grant": (strict("a.test"), lambda s: s.bash("ls", verdicts=[]), lambda s: s.bash("ls")),
+    "unused-grant": (strict("a.test"), days_of_work, lambda s: days_of_work(s, None)),
 }  # fmt: skip
 
 
@@ -291,7 +292,7 @@ DIAGNOSES = {
     "R01": ("bare-exclusion", '"git *"'),
     "R02": ("bare-exclusion unknown-key", "sandbox.network.allowedDomains"),
     "R03": (
-        "bare-exclusion sandbox-not-enabled socket-never-matches unknown-key",
+        "bare-exclusion docker-socket sandbox-not-enabled socket-never-matches unknown-key",
         '"~/.ssh/sockets"',
     ),
     "R05": ("network-allow-ignored", '"allowedDomains":["api.github.com"]'),

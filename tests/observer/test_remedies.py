@@ -23,6 +23,8 @@ def pasted(remedy):
         ("network-bind local:*:3000", {"network": {"allowLocalBinding": True}}),
         ("network-outbound /Users/a/.dev3/sockets/1.sock", {"network": {"allowUnixSockets": ["/Users/a/.dev3/sockets"]}}),
         ("network-outbound /private/tmp/db.sock", {"network": {"allowUnixSockets": ["/private/tmp/db.sock"]}}),
+        ("network-outbound /private/var/folders/ab/cd/T/db.sock", {"network": {"allowUnixSockets": ["/private/var/folders/ab/cd/T/db.sock"]}}),
+        ("network-outbound /Users/a/.cargo/db.sock", {"network": {"allowUnixSockets": ["/Users/a/.cargo/db.sock"]}}),
         ("network-outbound remote:*:5432", {"excludedCommands": ["tool *"]}),
         ("mach-lookup com.apple.trustd.agent", {"excludedCommands": ["tool *"]}),
         ("mach-lookup com.apple.FSEvents", {"network": {"allowMachLookup": ["com.apple.FSEvents"]}}),
@@ -45,7 +47,17 @@ def test_the_narrowest_setting_is_offered(home, message, setting):
         ("file-write-create /Users/a/Library/LaunchAgents/x.plist", "did its job"),
         ("file-write-create /Users/a/.npm/_npx/x", "did its job"),
         ("file-write-create /Users/a", "Too wide"),
-        ("file-write-create /Users/a/.cache/uv/../../x", "allowWrite"),
+        ("file-write-create /Users/a/.cache/uv/../../x", "No setting is offered"),
+        ("file-write-create /Users/a/notes/*", "pattern"),
+        ("file-write-create /Users/a/.cargo", "which has credentials"),
+        ("file-write-create /Users/a/go", "holds ~/go/bin"),
+        ("file-write-create /private/var/folders/ab/cd/T", "Too wide"),
+        ("file-write-data /Users/a/.ssh/known_hosts", "did its job"),
+        ("file-read-data /System/Volumes/Data/Users/a/.SSH/key", "this is a credential"),
+        ("network-outbound /private/tmp/com.apple.launchd.x/Listeners", "did its job"),
+        ("mach-lookup com.apple.pasteboard.1", "clipboard"),
+        ("mach-lookup com.apple.SecurityServer", "keychain"),
+        ("mach-lookup com.apple.fonts.*", "pattern"),
         ("file-write-create /Users/a/notes/x", "~/notes/x"),
         ("network-outbound /private/var/run/docker.sock", "did its job"),
         ("mach-lookup com.apple.dnssd.service", "did its job"),
@@ -55,6 +67,25 @@ def test_the_narrowest_setting_is_offered(home, message, setting):
 def test_nothing_dangerous_is_offered(home, message, words):
     remedy = remedy_of_row(home, message)
     assert pasted(remedy) is None and words in remedy
+
+
+def test_many_writes_do_not_add_up_to_a_directory_that_is_not_safe(home):
+    rows = (f"Sandbox: cargo(7) deny(1) file-write-create /Users/a/go/{n}\n" for n in "abcd")
+    (denial,) = home.report("--all", "--from", home.file("rows", "".join(rows)))["denials"]
+    assert denial["target"] == "/Users/a/go" and "allowWrite" not in denial["remedy"]
+
+
+def test_many_credentials_in_one_group_are_still_an_alarm(home):
+    rows = (f"Sandbox: cat(7) deny(1) file-read-data /Users/a/w/{n}/.env\n" for n in "abcd")
+    (denial,) = home.report("--all", "--from", home.file("rows", "".join(rows)))["denials"]
+    assert (denial["target"], denial["alarm"]) == ("/Users/a/w", True)
+
+
+@pytest.mark.parametrize("program", ["python3.12", "go", "npm", "osascript"])
+def test_no_program_that_runs_any_code_is_offered_a_way_out(home, program):
+    rows = home.file("rows", f"Sandbox: {program}(7) deny(1) mach-register x\n{tag('x')}\n")
+    (denial,) = home.report("--all", "--from", rows)["denials"]
+    assert f"{program} *" not in denial["remedy"] and "that one command" in denial["remedy"]
 
 
 def test_no_setting_helps_against_system_policy(home):

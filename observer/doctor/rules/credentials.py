@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from collectors.files import open_regular
 from collectors.paths import has_glob
 from observer.doctor.registry import Context, Problem, rule
+from observer.doctor.vetting import vetted
 from observer.policy import domains, filesystem, keys, places
 from observer.policy.keys import fragment
 from observer.policy.model import Entry, credential_name
@@ -58,7 +59,8 @@ def inject_host_unreachable(context: Context) -> Iterator[Problem]:
             message = (
                 f"{entry.value} is not an allowed host, so the secret is never injected for it."
             )
-            yield Problem(entry, message, "Allow it:", fragment(keys.ALLOWED, [listed]))
+            setting = fragment(keys.ALLOWED, [listed])
+            yield vetted(Problem(entry, message, "Allow it:", setting), context)
 
 
 @rule("inject-host-bracketed", "warning")
@@ -161,6 +163,16 @@ def _exposed(is_readable: Callable[[str], bool]) -> tuple[list[str], bool]:
     return found, serious
 
 
+def _cost(found: list[str]) -> str:
+    """What hiding them breaks. A Read rule hides a path from commands too."""
+    effects = {
+        effect: None
+        for place, effect in places.CREDENTIALS.items()
+        if {place, f"{place}/"} & set(found) and os.path.lexists(os.path.expanduser(place))
+    }
+    return f"The cost, in the sandbox: {'; '.join(effects)}. " if effects else ""
+
+
 @rule("credentials-readable-by-read-tool", "warning")
 def readable_by_read_tool(context: Context) -> Iterator[Problem]:
     """The Read tool is outside the sandbox. If none of stage 1's five paths exists, it informs."""
@@ -177,7 +189,7 @@ def readable_by_read_tool(context: Context) -> Iterator[Problem]:
         yield Problem(
             anchor,
             message,
-            "Deny it:",
+            f"{_cost(found)}Deny it:",
             fragment("permissions.deny", rules),
             None if serious else "info",
         )
@@ -195,6 +207,7 @@ def readable_by_bash(context: Context) -> Iterator[Problem]:
     if found and _all_read(context):
         message = f"Bash commands can read {', '.join(found)}."
         fix = "Hide them:" if policy.enabled else "Switch the sandbox on, and hide them:"
+        fix = _cost(found) + fix
         setting = fragment(keys.DENY_READ, [place.rstrip("/") for place in found])
         anchor = policy.setting(keys.DENY_READ) or policy.setting("sandbox")
         yield Problem(anchor, message, fix, setting, None if serious else "info")

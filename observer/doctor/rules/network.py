@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from collectors.paths import has_glob
 from observer.doctor.registry import Context, Problem, rule
+from observer.doctor.vetting import unsafe, vetted
 from observer.events.knowledge import PROBE_HOST
 from observer.policy import domains, hosts, keys
+from observer.policy.grant_keys import SOCKETS
+from observer.policy.grants import Host, MachService, Socket
 from observer.policy.keys import fragment
 from observer.policy.model import Entry
-from observer.policy.suffixes import spans_public_suffix
-
-SOCKETS = "sandbox.network.allowUnixSockets"
+from observer.policy.safety import danger
 
 
 def _listed(context: Context) -> list[Entry]:
@@ -32,7 +33,8 @@ def domain_never_matches(context: Context) -> Iterator[Problem]:
             if domains.flaw(bare) or re.search(r"/\d+$", entry.value):
                 yield Problem(entry, message, "Write host, host:port or *.domain.")
             else:
-                yield Problem(entry, message, "Write the bare host:", fragment(entry.key, [bare]))
+                setting = fragment(entry.key, [bare])
+                yield vetted(Problem(entry, message, "Write the bare host:", setting), context)
 
 
 @rule("ipv6-unbracketed", "warning")
@@ -43,7 +45,8 @@ def ipv6_unbracketed(context: Context) -> Iterator[Problem]:
             message = (
                 f'"{entry.value}" is ambiguous: without brackets, its end can be read as a port.'
             )
-            yield Problem(entry, message, "Bracket it:", fragment(entry.key, [f"[{entry.value}]"]))
+            setting = fragment(entry.key, [f"[{entry.value}]"])
+            yield vetted(Problem(entry, message, "Bracket it:", setting), context)
         elif entry.value.startswith("[") and context.older_than("2.1.229"):
             yield Problem(entry, "Bracketed IPv6 needs client 2.1.229.", "Upgrade Claude Code.")
 
@@ -59,15 +62,13 @@ def allows_every_host(context: Context) -> Iterator[Problem]:
 
 @rule("shared-wildcard", "warning")
 def shared_wildcard(context: Context) -> Iterator[Problem]:
-    """A wildcard spans a public suffix or shared hosting, where anyone can get a name."""
-    for entry in context.policy.listed_hosts:
-        name = _name(entry)
-        if name.startswith("*.") and not domains.flaw(name) and spans_public_suffix(name[2:]):
-            message = (
-                f'"{entry.value}" is shared hosting or a public suffix: anyone can have a name in'
-                " it."
-            )
-            yield Problem(entry, message, "List the exact hosts that you need.")
+    """An entry opens a public suffix, shared hosting, a paste service or a metadata address."""
+    for entry, found in unsafe(context.policy, Host):
+        name, port = domains.split_entry(entry.value)
+        denied = context.policy.denied_hosts.match(name, port or -1)
+        if name != "*" and not denied:
+            message = f'"{entry.value}" is not safe: {found.why}.'
+            yield Problem(entry, message, "Remove it, and list the exact hosts that you need.")
 
 
 @rule("wildcard-without-apex", "info")
@@ -75,7 +76,7 @@ def wildcard_without_apex(context: Context) -> Iterator[Problem]:
     """`*.example` does not match `example` itself."""
     for entry in context.policy.entries(keys.ALLOWED):
         name = _name(entry)
-        if not name.startswith("*.") or domains.flaw(name) or spans_public_suffix(name[2:]):
+        if not name.startswith("*.") or danger(Host(name)) or danger(Host(name[2:])):
             continue
         if not context.policy.listed_hosts.match(name[2:], None):
             message = f'"{entry.value}" does not match its apex, {name[2:]}.'
@@ -144,12 +145,9 @@ def allow_dropped(context: Context) -> Iterator[Problem]:
         if not policy.allowed_hosts.match(name, port or -1):
             message = f'{mode} drops "{entry.value}", because it is in {entry.file.scope} settings.'
             scope = "managed" if policy.managed_only else "user"
-            yield Problem(
-                entry,
-                message,
-                f"If you trust it, add to {scope} settings:",
-                fragment(keys.ALLOWED, [entry.value]),
-            )
+            fix = f"If you trust it, add to {scope} settings:"
+            setting = fragment(keys.ALLOWED, [entry.value])
+            yield vetted(Problem(entry, message, fix, setting), context)
 
 
 @rule("webfetch-opens-host", "info")
@@ -176,9 +174,8 @@ def network_allow_ignored(context: Context) -> Iterator[Problem]:
                 " everywhere."
             )
             setting = fragment(keys.ALLOWED, names) if names and key.endswith("allow") else None
-            yield Problem(
-                entry, message, "Use network.allowedDomains" + (":" if setting else "."), setting
-            )
+            fix = "Use network.allowedDomains" + (":" if setting else ".")
+            yield vetted(Problem(entry, message, fix, setting), context)
 
 
 @rule("proxy-replaces-enforcement", "warning")
@@ -197,15 +194,12 @@ def proxy_replaces_enforcement(context: Context) -> Iterator[Problem]:
 
 @rule("docker-socket", "warning")
 def docker_socket(context: Context) -> Iterator[Problem]:
-    """Whoever can use the Docker socket has the whole machine."""
-    for entry in context.policy.entries(SOCKETS):
-        if re.search(r"(?:docker|podman|containerd)\.sock", entry.value):
-            message = f"{entry.value} hands the whole host to any sandboxed command."
-            yield Problem(
-                entry,
-                message,
-                'Remove it. Excluding "docker *" at least goes through the permission rules.',
-            )
+    """An allowed socket or Mach service, such as Docker's or the clipboard, is a way out."""
+    for entry, found in unsafe(context.policy, Socket, MachService):
+        fix = "Remove it."
+        if "docker" in entry.value:
+            fix += ' Excluding "docker *" at least goes through the permission rules.'
+        yield Problem(entry, f'"{entry.value}" is not safe: {found.why}.', fix)
 
 
 @rule("socket-never-matches", "warning", "macos")
@@ -217,10 +211,12 @@ def socket_never_matches(context: Context) -> Iterator[Problem]:
         if has_glob(entry.value):
             folder = re.split(r"/[^/]*[*?\[]", entry.value)[0]
             message = f'"{entry.value}" is taken as a literal path prefix, star and all.'
-            yield Problem(entry, message, "Name the folder:", fragment(SOCKETS, [folder]))
+            setting = fragment(SOCKETS, [folder or "/"])
+            yield vetted(Problem(entry, message, "Name the folder:", setting), context)
         elif entry.value.startswith("/tmp/") and all(other.value != physical for other in listed):
             message = (
                 "On macOS /tmp is a link to /private/tmp, and the sandbox sees the physical path."
             )
             fix = "List both, and point the program at the physical one:"
-            yield Problem(entry, message, fix, fragment(SOCKETS, [entry.value, physical]))
+            setting = fragment(SOCKETS, [entry.value, physical])
+            yield vetted(Problem(entry, message, fix, setting), context)

@@ -148,22 +148,22 @@ def denial_persists(context: Context) -> Iterator[Problem]:
 
 @rule("unused-grant", "info")
 def unused_grant(context: Context) -> Iterator[Problem]:
-    """An allowed host or an exclusion was never used. A host needs captured verdicts for this."""
+    """A host or an exclusion had no use in three or more days of work. A host needs verdicts."""
     look, usage = context.look, context.usage
     if not (look and usage):
         return
-    # A project's entries can be judged only by work in it.
-    judged = keys.SCOPES if str(context.project) in usage.coverage.projects else keys.TRUSTED
     idle = grants.idle_exclusions(commands.exclusions(context.policy), look)
     if usage.proves_disuse:
         idle += grants.idle_hosts(context.policy.entries(keys.ALLOWED), usage)
+    # A project's entries can be judged only by work in it.
+    if idle and not grants.has_enough_history(look, queries.Scope(project=str(context.project))):
+        idle = [entry for entry in idle if entry.file.scope in keys.TRUSTED]
     for entry in idle:
-        if entry.file.scope in judged:
-            yield Problem(
-                entry,
-                f'"{entry.value}" was never used {usage.window.phrase}.',
-                "Remove it, unless rare work needs it.",
-            )
+        yield Problem(
+            entry,
+            f'"{entry.value}" was never used {usage.window.phrase}.',
+            "Remove it, unless rare work needs it.",
+        )
 
 
 @rule("violations-ignored", "warning")

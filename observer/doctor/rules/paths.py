@@ -7,7 +7,10 @@ from collectors.paths import is_protected
 from observer import locations
 from observer.allowlist.stages import own_paths
 from observer.doctor.registry import Context, Problem, rule
-from observer.policy import filesystem, keys, places
+from observer.doctor.rules.escapes import can_never_match
+from observer.doctor.vetting import unsafe, vetted
+from observer.policy import filesystem, keys
+from observer.policy.grants import Exclusion, WritePath
 from observer.policy.keys import fragment
 from observer.policy.model import Entry
 
@@ -78,12 +81,9 @@ def absolute_path_on_old_client(context: Context) -> Iterator[Problem]:
             message = (
                 f'Client {context.version} reads "{entry.value}" as relative to the settings file.'
             )
-            yield Problem(
-                entry,
-                message,
-                "Upgrade, or write two slashes:",
-                fragment(entry.key, [f"/{entry.value}"]),
-            )
+            setting = fragment(entry.key, [f"/{entry.value}"])
+            fix = "Upgrade, or write two slashes:"
+            yield vetted(Problem(entry, message, fix, setting), context)
 
 
 @rule("variable-in-path", "warning")
@@ -110,16 +110,19 @@ def protected_path_granted(context: Context) -> Iterator[Problem]:
 
 @rule("dangerous-write-grant", "warning")
 def dangerous_write_grant(context: Context) -> Iterator[Problem]:
-    """Commands may write the home directory, or a place from which code later runs unsandboxed."""
-    for entry in _entries(context, keys.ALLOW_WRITE):
-        path = filesystem.resolve(entry).removesuffix("/**")
-        wide = places.portable(path) in ("", "/", "~", "~/.config", "~/.local")
-        if entry.value.startswith(("/", "~")) and (wide or places.runs_later(path)):
-            message = (
-                f'Code that a command writes under "{entry.value}" can later run outside the'
-                " sandbox."
-            )
-            yield Problem(entry, message, "Grant only the cache or data directory that is needed.")
+    """A grant or exclusion lets commands write a credential, a shared place or code that runs."""
+    for entry, found in unsafe(context.policy, WritePath):
+        # Other rules speak of the entries that have no effect.
+        skipped = context.platform == "linux" and filesystem.skipped_on_linux(entry.value)
+        if skipped or is_protected(entry.value, None):
+            continue
+        message = f'"{entry.value}" is not safe for commands to write: {found.why}.'
+        yield Problem(entry, message, "Grant only the cache or data directory that is needed.")
+    for entry, found in unsafe(context.policy, Exclusion):
+        if can_never_match(entry):
+            continue
+        message = f'The exclusion "{entry.value}" lets commands write anywhere: {found.why}.'
+        yield Problem(entry, message, "Exclude only the one command that needs it.")
 
 
 @rule("observer-state-writable", "warning")
