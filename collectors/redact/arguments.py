@@ -8,13 +8,17 @@ from collectors.redact.programs import UNKNOWN, Role, Usage, usage_of
 from collectors.redact.shapes import EMPTY, MASKS, is_plain, keep, role_of_value
 from collectors.redact.text import HIDDEN, pattern
 
-PROGRAM = rf"[A-Za-z_@*][\w.+:@/*{MASKS}-]*|[./~{MASKS}][\w.+:@/~* {MASKS}-]*|:|\["
-LONG_OPTION = r"(?s)(--?)([A-Za-z][A-Za-z\d_.:-]{0,60})(?:(=)(.*))?"
+PROGRAM = rf"\d?[A-Za-z_@*][\w.+:@/*{MASKS}-]*|[./~{MASKS}][\w.+:@/~* {MASKS}-]*|:|\["
+LONG_OPTION = r"(?s)(--?)(\d?[A-Za-z][A-Za-z\d_.:-]{0,60}(?:\*(?!\*))?)(?:(=)(.*))?"
 EVIDENT_OPTION = r"-[A-Za-z]|--[a-z]+(?:-[a-z]+)*(?:=.*)?"
 ASSIGNMENT = r"[A-Za-z_]\w*\+?="
-RUNS = (Role.COMMAND, Role.ENTRY)
-# After one of these as an operand, even a common word may be the secret.
-LOGINS = ("login", "password", "passwd", "token")
+RUNS = (Role.COMMAND, Role.REREAD, Role.ENTRY)
+UNTRUSTED = (Role.ANY, Role.OPAQUE, Role.SECRET)
+# As an argument of `ssh` or `find`, each ends the command that is being run.
+SEPARATORS = (";", "+", "&&", "||", "|", "&")
+# After one of these subcommands, any option or common word may hold the secret.
+LOGINS = ("login", "passwd", "password", "publish", "token")
+LOGIN = Usage("login", (Role.OPAQUE,), {})
 START = Usage("", (Role.COMMAND,), {})
 
 
@@ -36,6 +40,9 @@ class Arguments:
 
     def keep(self, word: str) -> str:
         pending, self._pending = self._pending, None
+        if word in SEPARATORS:
+            self._begin(UNKNOWN)
+            return word
         if word.startswith("-") and len(word) > 1 and not self._options_ended:
             if pending is Role.SECRET and not pattern(EVIDENT_OPTION).fullmatch(word):
                 return HIDDEN
@@ -44,6 +51,7 @@ class Arguments:
             return self._operand(word)
         if pending is Role.ANY and self._operands[0] in RUNS and _usage_of_program(word):
             return self._program(word, Role.ENTRY)
+        self._unsure |= pending in UNTRUSTED
         return self._value(word, pending)
 
     def _value(self, word: str, role: Role) -> str:
@@ -61,39 +69,41 @@ class Arguments:
         if role is Role.WORD and (subcommand := usage_of(f"{self._usage.name} {word}")):
             self._begin(subcommand)
             return word
+        if self._unsure and role in (Role.WORD, Role.NAME) and self._operands[-1] is not role:
+            role = Role.ANY
         self._operands = self._operands[1:] or self._operands
         if word in LOGINS and role in (Role.WORD, Role.ANY):
-            self._operands = (Role.OPAQUE,)
-        elif self._unsure and role is Role.WORD:
-            role = Role.ANY
+            self._begin(LOGIN)
         return self._value(word, role)
 
     def _program(self, word: str, role: Role) -> str:
-        if self._usage is not START:
-            if pattern(ASSIGNMENT).match(word) and not pattern(r"\w*=\S* .*").match(word):
-                return keep(word, Role.VARIABLE if role is Role.COMMAND else Role.OPAQUE)
-            if role is Role.COMMAND and pattern(r"\s").search(word):
-                self._begin(UNKNOWN)
-                return self._redact_script(word)
+        if role is Role.REREAD and pattern(r"[\s;&|<>]").search(word):
+            self._begin(UNKNOWN)
+            return self._redact_script(word)
+        if pattern(ASSIGNMENT).match(word):
+            return keep(word, Role.OPAQUE if role is Role.ENTRY else Role.VARIABLE)
         usage = _usage_of_program(word)
         self._begin(usage or UNKNOWN)
         if usage and "/" not in word:
             return word
-        if role is Role.COMMAND and pattern(PROGRAM).fullmatch(word):
+        if role is not Role.ENTRY and pattern(PROGRAM).fullmatch(word):
             return keep(word, Role.NAME)
         return keep(word, Role.ANY)
 
     def _option(self, word: str) -> str:
         if word == "--":
-            if self._operands == (Role.ANY,):
+            if self._operands[-1] is Role.ANY:
                 self._begin(UNKNOWN)
             else:
-                self._options_ended, self._unsure = True, False
+                self._options_ended = True
             return word
         found = pattern(LONG_OPTION).fullmatch(word)
         if found and self._is_long(found[1], found[2]):
             return self._long_option(*found.groups(""))
-        return HIDDEN if word.startswith("--") else self._short_options(word)
+        if not word.startswith("--"):
+            return self._short_options(word)
+        self._pending = Role.OPAQUE
+        return f"--{HIDDEN}"
 
     def _is_long(self, dashes: str, name: str) -> bool:
         if dashes == "--":
@@ -104,7 +114,6 @@ class Arguments:
 
     def _long_option(self, dashes: str, name: str, equals: str, value: str) -> str:
         role = self._usage.options.get(f"--{name}", _role_of_long_option(name))
-        self._unsure |= role in (Role.ANY, Role.OPAQUE, Role.SECRET) and not equals
         if equals:
             return dashes + name + equals + self._value(value, role or Role.ANY)
         self._pending = role
@@ -125,15 +134,14 @@ class Arguments:
                     return word[: end - 1] + HIDDEN
                 if pattern("[A-Za-z]{1,2}").fullmatch(word, end):
                     end = len(word)
-            self._unsure |= role in (Role.OPAQUE, Role.SECRET) and end == len(word)
             if end == len(word):
                 self._pending = role
                 return word
-            if role is Role.SETTING and "=" not in word and ":" not in word:
-                role = Role.OPAQUE
+            if role is Role.SETTING and letter == "D" and "=" not in word:
+                role = Role.NAME
             end += word[end] == "="
             return word[:end] + self._value(word[end:], role)
-        return word if len(word) <= 9 else HIDDEN
+        return word if len(word) <= 9 else f"-{HIDDEN}"
 
     def _attached(self, word: str) -> str:
         """A delimiter, or a path."""
@@ -141,7 +149,7 @@ class Arguments:
             return word
         if word[1].isalpha() and not pattern(EMPTY).fullmatch(word[1:]):
             return word[:2] + keep(word[2:], Role.OPAQUE)
-        return HIDDEN
+        return f"-{HIDDEN}"
 
 
 @lru_cache(maxsize=1024)
@@ -163,4 +171,6 @@ def _role_of_long_option(name: str) -> Role | None:
         return Role.ADDRESS
     if name in vocabulary.SETTING:
         return Role.SETTING
+    if name == "header":
+        return Role.HEADER
     return role_of_value(name)

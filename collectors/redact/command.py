@@ -3,11 +3,10 @@
 from functools import lru_cache
 
 from collectors import shell
-from collectors.redact import syntax
+from collectors.redact import syntax, tree
 from collectors.redact.programs import Role
 from collectors.redact.shapes import MASKS, keep
 from collectors.redact.text import CUT, pattern, redact_text
-from collectors.redact.tree import UNREADABLE, redact_script
 
 MAX_COMMAND = 400
 # The room for each simple command's arguments. Every step is tried before a command is dropped.
@@ -16,7 +15,6 @@ RULE = r"(?s)([A-Z][A-Za-z]{1,30})\((?!\))(.*)\)"
 SHELL_TOOLS = ("Bash", "Monitor", "PowerShell")
 
 
-@lru_cache(maxsize=4096)
 def redact_command(command: str) -> str:
     """Keep what is known to be harmless, and mark what went.
 
@@ -25,7 +23,7 @@ def redact_command(command: str) -> str:
     """
     if command.endswith(")") and pattern(RULE).fullmatch(command):
         return redact_rule(command)
-    return _redact(command)
+    return _redact_short(command) if len(command) < 2000 else _redact(command)
 
 
 def redact_rule(rule: str) -> str:
@@ -39,15 +37,19 @@ def redact_rule(rule: str) -> str:
 
 def _redact(command: str) -> str:
     if not command.isascii():
-        command = pattern(f"[{MASKS}]").sub(UNREADABLE, command)
+        command = pattern(f"[{MASKS}]").sub(tree.UNREADABLE, command)
+    source, root = syntax.understood(command.encode(errors="replace"))
     for room in ROOMS:
-        text = redact_script(command, room)
+        text = tree.write(source, root, room)
         if len(text) <= MAX_COMMAND:
             break
     else:
-        source = text[: MAX_COMMAND - len(CUT)].encode()
-        return syntax.cut(source, shell.tree(text.encode()), len(source))[0].decode()
+        start = text[: MAX_COMMAND - len(f" {CUT}")].encode()
+        return syntax.cut(start, shell.tree(text.encode()), len(start))[0].decode()
     if text == command:
         return text
     # A mark is not valid everywhere that a word is, as in arithmetic.
     return syntax.understood(text.encode())[0].decode()
+
+
+_redact_short = lru_cache(maxsize=4096)(_redact)

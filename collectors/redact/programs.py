@@ -12,6 +12,7 @@ A subcommand has its program's options too. An option that is not listed may tak
 
 from enum import Enum
 from functools import cache
+from itertools import product
 
 from msgspec import Struct
 
@@ -23,11 +24,13 @@ class Role(Enum):
     WORD = "a subcommand"
     NAME = "a file, a package, a ref, a host or a number"
     ADDRESS = "a URL, with or without a scheme"
-    SETTING = "name=value, or a header"
+    SETTING = "name=value"
+    HEADER = "name: value"
     VARIABLE = "a variable's name, with or without a value"
     SELECTOR = "a range of lines, or a path into a document"
     SCRIPT = "shell text"
     COMMAND = "a program, followed by its own arguments"
+    REREAD = "a program and its arguments, which a shell reads again"
     ENTRY = "a program, or else an argument of one that is not named"
 
 
@@ -41,20 +44,24 @@ USAGE = {
     "|gunzip|gzip|head|hexdump|install|less|ln|ls|md5sum|mkdir|mkfifo|mktemp|more|mv|nano|nl|od"
     "|open|paste|popd|pushd|readlink|realpath|rm|rmdir|sha1sum|sha256sum|shasum|sort|stat|strings"
     "|tac|tail|tar|tee|touch|tree|truncate|uniq|vi|vim|wc|xxd|xz|zcat|zstd": "NAME -*",
-    "chflags|date|exit|free|hostname|id|ip|kill|killall|ldd|lsof|man|mount|netstat|nm|nproc|objdump"
-    "|otool|pgrep|pkill|ps|pwd|return|seq|sleep|ss|ssh-add|top|type|ulimit|umask|umount|uname|wait"
+    "chflags|date|exit|free|hostname|id|kill|killall|ldd|lsof|man|mount|netstat|nm|nproc|objdump"
+    "|otool|ps|pwd|read|return|seq|sleep|ss|ssh-add|top|type|ulimit|umask|umount|uname|wait"
     "|whereis|which|whoami": "NAME -*",
-    "brew|dpkg|journalctl|launchctl|nvm|pacman|pyenv|rbenv|rustup|systemctl": "NAME -* --user",
+    "brew|dpkg|journalctl|nvm|pacman|pyenv|rbenv|rustup|systemctl": "NAME -* --user",
+    "ip|launchctl": "WORD NAME ANY -w",
+    "pgrep|pkill": "WORD -aflx",
     "echo|printf": "OPAQUE -neE",
     "set": "ANY -euxvfa -o=WORD",
-    "export|declare|local|readonly|typeset|unset|printenv|read": "VARIABLE -*",
+    "export|declare|local|readonly|typeset|unset|printenv": "VARIABLE -*",
     "test": "ANY -defhLrswx=NAME",
     "dd": "SETTING",
     "find": "NAME -word --exec=COMMAND --execdir=COMMAND --iname=NAME --newer=NAME --size=NAME"
     " --mtime=NAME --mmin=NAME --perm=NAME",
-    "grep|egrep|fgrep|rg|ag": "OPAQUE NAME -EFHILPRSUachilnoqrsuvwxz -ABCfgmt=NAME",
+    "grep|egrep|fgrep": "OPAQUE NAME -EFHILPRachilnoqrsvwxz -ABCfm=NAME",
+    "rg|ag": "OPAQUE NAME -FHILNPSUacilnoqsuvwxz -ABCTfgmt=NAME --files",
     "fd": "OPAQUE NAME -HIi -detE=NAME",
-    "sed": "SELECTOR NAME -Einrsuz -e=SELECTOR -f=NAME",
+    # On macOS `-i` takes a word, so any operand may be the script.
+    "sed": "SELECTOR -Einrsuz -e=SELECTOR -f=NAME",
     "awk": "OPAQUE NAME -Ff=NAME -v=SETTING",
     "jq|yq": "SELECTOR ANY -CMRSceijnrs",
     "zip|unzip": "NAME -jloqrtuv9 -dx=NAME",
@@ -62,8 +69,9 @@ USAGE = {
     # Programs that run another
     "sudo|doas": "COMMAND -EHSbikns -gu=NAME",
     "env": "COMMAND -i -uC=NAME",
-    "builtin|caffeinate|command|eval|exec|nohup|setsid|source|time|.": "COMMAND -ipvV",
-    "nice|stdbuf|watch": "COMMAND -d -eino=NAME",
+    "builtin|caffeinate|command|exec|nohup|setsid|source|time|.": "COMMAND -ipvV",
+    "nice|stdbuf": "COMMAND -eino=NAME",
+    "eval|watch": "REREAD -d -n=NAME",
     "timeout|flock": "NAME COMMAND -ks=NAME -c=SCRIPT",
     "xargs": "COMMAND -0rt -ILPdn=NAME",
     "sshpass": "COMMAND -e -f=NAME -p=SECRET",
@@ -74,61 +82,71 @@ USAGE = {
     "node|perl|php|ruby|ts-node|tsx|Rscript": "COMMAND -w --test",
     "npx|bunx|uvx": "COMMAND -y -p=NAME --from=NAME",
     "bundle|conda|npm|pnpm|poetry|yarn exec|dlx": "COMMAND",
-    "conda|hatch|pdm|pipenv|pipx|poetry|uv run": "COMMAND -m=COMMAND",
+    "conda|hatch|pdm|pipenv|pipx|poetry|uv run": "COMMAND -m=COMMAND --with=NAME",
     # Network
-    "ssh": "NAME COMMAND -46ACGNTXfnqtv -DFJLRilp=NAME -o=SETTING",
+    "ssh": "NAME REREAD -46ACGNTXfnqtv -DFJLRilp=NAME -o=SETTING",
     "scp|sftp": "NAME -Cpqrv -FJPi=NAME -o=SETTING",
     "ssh-keygen": "ANY -lqy -FRbft=NAME",
-    "curl": "ADDRESS -46#GIJLNOZfgiklnqsv -DTXmo=NAME -x=ADDRESS -FH=SETTING -Ebu=SECRET"
-    " --head --request=NAME --user=SECRET --cacert=NAME --unix-socket=NAME --noproxy=NAME",
+    "curl": "ADDRESS -46#GIJLNOZfgiklnqsv -DTXmo=NAME -x=ADDRESS -F=SETTING -H=HEADER"
+    " -Ebu=SECRET --json=OPAQUE --request=NAME --user=SECRET --cacert=NAME"
+    " --unix-socket=NAME --noproxy=NAME",
     "wget": "ADDRESS -NScqrv -OPTt=NAME --spider",
     "http|https|xh": "ADDRESS ADDRESS OPAQUE -fv",
-    "dig|host|nc|ncat|nslookup|ping|ssh-keyscan|telnet|traceroute|whois": "NAME -*",
+    "dig": "NAME -46 -ptx=NAME",
+    "host|nc|ncat|nslookup|ping|ssh-keyscan|telnet|traceroute|whois": "NAME -*",
     "openssl": "WORD ANY -word --in=NAME --connect=NAME --servername=NAME --days=NAME",
     # Version control
     "git": "WORD ANY -P -C=NAME -c=SETTING",
-    "git add|am|apply|archive|bisect|blame|branch|cat-file|check-ignore|checkout|cherry-pick|clean"
+    "git add|am|apply|archive|bisect|branch|cat-file|check-ignore|checkout|cherry-pick|clean"
     "|describe|fetch|format-patch|init|lfs|ls-files|ls-remote|ls-tree|merge-base|mv|pull|rebase"
     "|reflog|remote|reset|restore|rev-list|rev-parse|revert|rm|shortlog|status|switch"
     "|worktree": "NAME -ABCDMNUabcdefhilmnpqrstuvw",
     "git clone|submodule": "NAME -q -b=NAME",
+    "git blame": "NAME -w -L=NAME",
     "git push": "NAME -dfnquv",
     "git diff|log|show": "NAME -pqrsuw -Un=NAME",
-    "git commit|merge|stash|tag": "NAME -Sadflnpqsuv -F=NAME",
+    "git commit|merge|tag": "NAME -Sadflnpqsuv -F=NAME",
+    "git stash": "WORD ANY -akpqu",
+    "git stash apply|drop|pop|show": "NAME",
     "git config": "NAME ANY -l --get",
     "gh|glab": "WORD WORD ANY -RL=NAME",
-    "gh api": "NAME -i -X=NAME -fFH=SETTING -q=SELECTOR --jq=SELECTOR --method=NAME --paginate",
-    "gh issue|pr|release|repo|run|workflow": "WORD NAME -BH=NAME --json=NAME --jq=SELECTOR",
+    "gh api": "NAME -i -X=NAME -fF=SETTING -H=HEADER -q=SELECTOR --jq=SELECTOR"
+    " --method=NAME --paginate",
+    "gh issue|pr|release|repo|run|workflow": "WORD NAME -BH=NAME --head=NAME --json=NAME"
+    " --jq=SELECTOR",
     "gh secret|variable": "WORD VARIABLE SECRET -b=SECRET",
     # Packages and builds
-    "npm|pnpm|yarn|bun": "WORD ANY -DEPSgrsy -CFw=NAME",
+    "npm|pnpm|yarn|bun": "WORD ANY -DEPSWgrsy -CFw=NAME",
     "pip|pipx|uv|poetry|pdm|pipenv|hatch": "WORD ANY -Uqvy -cert=NAME -i=ADDRESS --user",
     "apk|apt|apt-cache|apt-get|bundle|composer|conda|dnf|gem|mamba|micromamba|pod|yum": "WORD ANY"
     " -qy -cnv=NAME",
     "apk|apt|apt-cache|apt-get|bun|bundle|cargo|composer|conda|dnf|gem|mamba|micromamba|npm|pdm|pip"
-    f"|pipenv|pipx|pnpm|poetry|uv|yarn|yum {PACKAGES}|create|download|policy|require": "NAME",
+    f"|pipenv|pipx|pnpm|poetry|uv|yarn|yum {PACKAGES}|activate|create|download|require": "NAME",
     "uv pip|python|tool": "WORD NAME",
     "uv venv": "NAME",
     "npm|pnpm|yarn|bun run|test": "NAME ANY",
     "npm|pnpm|yarn|pip|kubectl config": "WORD NAME OPAQUE",
     "poetry config": "NAME OPAQUE",
-    "cargo": "WORD ANY -qv -Fjp=NAME --workspace",
+    "cargo": "WORD ANY -qv -Fjp=NAME --workspace --test=NAME",
+    "cargo clippy": "NAME -ADW=NAME",
     "cargo bench|init|new|test": "NAME",
     "go": "WORD NAME -word --v --u --x --race --cover --o=NAME --run=NAME --count=NAME --tags=NAME"
     " --bench=NAME --coverprofile=NAME",
     "go run": "COMMAND",
     "make|gmake|ninja": "NAME -Bkns -Cfj=NAME",
-    "just|rake|task": "NAME ANY",
+    "just|rake|sbt|task": "WORD ANY",
     "cmake|ctest|meson": "NAME -V -BGRSj=NAME -D=SETTING",
-    "mvn|./mvnw|gradle|./gradlew|bazel|sbt": "NAME -BUXeoq -fstx=NAME -DP=SETTING --tests=NAME",
+    "mvn|./mvnw|gradle|./gradlew|bazel": "NAME -BUXeoq -fstx=NAME -DP=SETTING --tests=NAME",
     "cc|c++|clang|clang++|g++|gcc|javac|rustc": "NAME -EScgv -ILOWdflmops=NAME -D=SETTING",
     "java": "ENTRY -word -D=SETTING --jar=COMMAND --cp=NAME",
-    "deno|dotnet|flutter|mix|rails|swift|xcrun|manage.py|playwright|pre-commit": "WORD ANY",
+    "deno|dotnet|flutter|mix|rails|xcrun|manage.py|playwright|pre-commit": "WORD ANY",
+    "swift": "WORD ANY -c=NAME",
     "playwright|pre-commit install|run|test": "NAME",
     "xcodebuild|keytool|ffmpeg|ffprobe": "ANY -word --i=NAME --sdk=NAME",
-    "pytest|unittest": "NAME -lqsvx -Wckmnpr=NAME --lf",
+    "pytest|unittest": "NAME -lqsvx -Wckmnpr=NAME --lf --cov=NAME",
     "biome|black|eslint|flake8|gofmt|golangci-lint|isort|jest|mocha|mypy|prettier|pylint|pyright"
-    "|rspec|rubocop|ruff|shellcheck|tox|tsc|venv|virtualenv|vitest": "NAME -* --noEmit",
+    "|rspec|rubocop|ruff|shellcheck|tox|tsc|venv|virtualenv|vitest": "NAME -* --noEmit"
+    " --select=NAME",
     "http.server": "NAME -bd=NAME",
     "uvicorn|gunicorn": "NAME -bkw=NAME",
     # Containers and clouds
@@ -180,10 +198,8 @@ UNKNOWN = Usage("", (Role.ANY,), {})
 def _lines() -> dict[str, str]:
     lines = {}
     for names, line in USAGE.items():
-        programs, _, subcommands = names.partition(" ")
-        for program in programs.split("|"):
-            for subcommand in subcommands.split("|"):
-                lines[f"{program} {subcommand}".strip()] = line
+        for words in product(*(choices.split("|") for choices in names.split())):
+            lines[" ".join(words)] = line
     return lines | {alias: lines[name] for alias, name in ALIASES.items()}
 
 

@@ -15,6 +15,15 @@ def unquote(written: str) -> str:
     return written
 
 
+def substitutes(written: str) -> bool:
+    """Whether the shell would run a command to expand the word."""
+    if "$(" not in written and "`" not in written:
+        return False
+    segments = pattern(SEGMENT).findall(written)
+    live = [pattern(r"(?s)\\.").sub("_", text) for text in segments if text[0] != "'"]
+    return any("$(" in text or "`" in text for text in live)
+
+
 def _value(segment: re.Match[str]) -> str:
     text = segment[0]
     if text[0] == "'":

@@ -15,19 +15,22 @@ SECRET_NAME = (
     r"(?i)pass|pw|secret|token|key|auth(?!or\b)|cred|otp|cookie|session|private|salt|seed|licen"
     r"|(?<![a-z])(?:pin|pat|code|sig)(?![a-z])"
 )
-PLACE_NAME = r"(?i)(?:file|path|dir|directory|home|root|prefix)$"
+PLACE_NAME = r"(?i)(?:file|path|dir|directory|home|prefix)$"
 NAME = rf"[\w@%+=:,./~*?\[\]{{}}^<>!|\ {MASKS}-]+"
 PATH = rf"[\w@./~*{MASKS}-]+"
 SCHEME = r"(?:[a-z][a-z\d]{1,11}[+:])?[a-z][a-z\d]{1,11}://"
-EMBEDDED_URL = r"""((?:https?|wss?|ftp|ssh)://)([^\s'"`\\]+)"""
-KEY = r"(?s)([A-Za-z_][\w.-]{0,63}\+?)(=(?!=)|: ?)(.+)"
+EMBEDDED_URL = r"""((?:https?|wss?|ftp|ssh)://)([^\s'"`\\]+)(?<![).,;])"""
+KEY = r"(?s)([A-Za-z_][\w.-]{0,63}\+?)=(?!=)(.+)"
 RUN = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[A-Za-z\d]{10,}"
 SYLLABLE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 SELECTOR = r"\d{1,5}(?:,(?:\d{1,5}|\$))?[pdq]|(?:\.[A-Za-z_]*(?:\[\d{0,2}\])?)+"
 
 
-@lru_cache(maxsize=4096)
 def keep(word: str, role: Role) -> str:
+    return _keep_short(word, role) if len(word) < 200 else _keep(word, role)
+
+
+def _keep(word: str, role: Role) -> str:
     if pattern(EMPTY).fullmatch(word):
         return word
     if role is Role.SECRET:
@@ -35,6 +38,9 @@ def keep(word: str, role: Role) -> str:
     if "://" in word and (scheme := pattern(SCHEME).match(word)):
         return _url(scheme[0], word[scheme.end() :])
     return SHAPES[role](word)
+
+
+_keep_short = lru_cache(maxsize=4096)(_keep)
 
 
 def role_of_value(name: str, otherwise: Role = Role.ANY) -> Role:
@@ -64,7 +70,7 @@ def _message_word(found: re.Match[str]) -> str:
 
 def _url(scheme: str, address: str) -> str:
     if scheme in ("file://", "unix://"):
-        return scheme + keep(address, Role.NAME)
+        return scheme + (_hide_random(address) if _is_evident_path(address) else HIDDEN)
     return scheme + redact_address(address)
 
 
@@ -99,9 +105,9 @@ def _is_evident_path(word: str) -> bool:
 def _opaque(word: str) -> str:
     if _is_evident_path(word):
         return _hide_random(word)
-    if pattern(r"\d\d?").fullmatch(word):
+    if pattern(r"\d\d?|[a-z]").fullmatch(word):
         return word
-    if (found := pattern(KEY).fullmatch(word)) and _is_variable(found[1]) and found[2] == "=":
+    if (found := pattern(KEY).fullmatch(word)) and _is_variable(found[1]):
         return _setting(word)
     return _only_hosts(word)
 
@@ -132,7 +138,8 @@ def _word(word: str) -> str:
 def _name(word: str) -> str:
     if pattern(r"[^=<>!~]*=(?!=)").match(word):
         return _setting(word)
-    if "://" in word or len(word) > MAX_TEXT or not pattern(NAME).fullmatch(word):
+    is_command = pattern(r" --?\w").search(word)
+    if is_command or "://" in word or len(word) > MAX_TEXT or not pattern(NAME).fullmatch(word):
         return _only_hosts(word)
     if pattern(r"[^@]*:.*@(?!sha256:|\{)").match(word):
         return f"{HIDDEN}@{keep(word.rpartition('@')[2], Role.NAME)}"
@@ -154,13 +161,16 @@ def _setting(word: str) -> str:
     found = pattern(KEY).fullmatch(word)
     if not found or not is_plain(found[1]):
         return word if _is_variable(word) else HIDDEN
-    name, separator, value = found.groups()
-    if separator != "=":
-        return name + separator + keep(value, Role.SECRET)
+    name, value = found.groups()
     # A value is judged once, so that `A=A=A=` cannot nest without end.
     if pattern(r"[\w.+-]*=").match(value):
-        return name + separator + HIDDEN
-    return name + separator + keep(value, role_of_value(name))
+        return f"{name}={HIDDEN}"
+    return f"{name}={keep(value, role_of_value(name))}"
+
+
+def _header(word: str) -> str:
+    found = pattern(r"(?s)([A-Za-z][A-Za-z-]{0,63}: ?)(.*)").fullmatch(word)
+    return found[1] + keep(found[2], Role.SECRET) if found and is_plain(found[1]) else HIDDEN
 
 
 def _is_variable(word: str) -> bool:
@@ -182,7 +192,7 @@ def _variable(word: str) -> str:
 
 
 def _selector(word: str) -> str:
-    return word if pattern(SELECTOR).fullmatch(word) and is_plain(word) else _opaque(word)
+    return word if pattern(SELECTOR).fullmatch(word) and is_plain(word) else _any(word)
 
 
 SHAPES: dict[Role, Callable[[str], str]] = {
@@ -192,6 +202,7 @@ SHAPES: dict[Role, Callable[[str], str]] = {
     Role.NAME: _name,
     Role.ADDRESS: _address,
     Role.SETTING: _setting,
+    Role.HEADER: _header,
     Role.VARIABLE: _variable,
     Role.SELECTOR: _selector,
 }

@@ -9,8 +9,8 @@ from collectors.redact.text import CUT, hide_tokens, pattern
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# Twice what Linux lets one argument hold, and a command is one argument of the shell.
-MAX_EXAMINED = 1 << 18
+# What Linux lets one argument hold, and a command is one argument of the shell.
+MAX_EXAMINED = 1 << 17
 # The grammar takes quadratic time over a long pipeline.
 MAX_PIPES = 1000
 ENCODED_CUT = CUT.encode()
@@ -20,6 +20,9 @@ ATTEMPTS = 6
 
 def understood(source: bytes) -> tuple[bytes, "Node"]:
     """The command and its tree, or else a start of it that parses, ending in the mark of a cut."""
+    if b"\n\\" in source:
+        # The grammar joins a line that begins with a backslash to the one before.
+        source = pattern(rb"(?<!\\)\n(?=\\)").sub(b"\n ", source)
     end = min(len(source.removesuffix(ENCODED_CUT)), MAX_EXAMINED)
     if source.count(b"|", 0, end) > MAX_PIPES:
         end = len(b"|".join(source.split(b"|", MAX_PIPES)[:-1]))
@@ -33,7 +36,8 @@ def understood(source: bytes) -> tuple[bytes, "Node"]:
 def cut(source: bytes, root: "Node", limit: int) -> tuple[bytes, "Node"]:
     """Cut after a word if that parses, else before a whole statement."""
     for end in _word_starts(source, limit) + _statement_starts(root, limit):
-        start = source[:end] + ENCODED_CUT
+        space = b" " if source[end - 1 : end].strip() else b""
+        start = source[:end] + space + ENCODED_CUT
         shorter = shell.tree(start)
         if _first_fault(start, shorter) is None:
             return start, shorter

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from collectors.redact import syntax
 from collectors.redact.arguments import Arguments
 from collectors.redact.programs import Role, usage_of
-from collectors.redact.quoting import requote, unquote
+from collectors.redact.quoting import requote, substitutes, unquote
 from collectors.redact.shapes import is_plain, keep
 from collectors.redact.text import CUT, HIDDEN, pattern
 
@@ -22,6 +22,7 @@ WORDS = (
     | SUBSTITUTIONS
     | EXPANSIONS
 )
+MASKED = SUBSTITUTIONS | EXPANSIONS | {"ansi_c_string"}
 COMMANDS = frozenset({"command", "declaration_command", "unset_command"})
 # The role of a word that is no argument, by the node that it is in. Otherwise it could be anything.
 ROLES = {
@@ -43,15 +44,12 @@ SUBSTITUTION_MASK = "[\ue800-\uefff]"
 UNREADABLE = "\ufffd"
 MAX_DEPTH = 8
 # Far more than a stored command can hold.
-MAX_PIECES = 1000
+MAX_PIECES = 500
 
 
-def redact_script(text: str, room: int, depth: int = 0) -> str:
+def write(source: bytes, root: "Node", room: int) -> str:
     """`room` is how many characters each simple command may take for its arguments."""
-    if depth > MAX_DEPTH:
-        return CUT
-    source, root = syntax.understood(text.encode(errors="replace"))
-    return _Writer(source, room, depth).write(root)
+    return _Writer(source, room, 0).write(root)
 
 
 class _Writer:
@@ -105,8 +103,10 @@ class _Writer:
 
     def _command(self, command: "Node") -> Iterator["Node"]:
         arguments, used, last = Arguments(self._script), 0, ""
-        for group in self._grouped(command.children, within_command=True):
+        for group in self._grouped(command.children, keywords=True):
             node = group[0]
+            if len(self._pieces) >= MAX_PIECES:
+                return
             if node.is_named and node.type not in WORDS:
                 yield from self._children(group, "")
                 last = ""
@@ -116,6 +116,9 @@ class _Writer:
                 arguments, used, last = Arguments(self._script), 0, ""
             if node.type == "variable_assignment":
                 text = self._word(group, Role.VARIABLE)
+                if "=" not in text:
+                    # It was no name, so the shell takes it for the program.
+                    arguments.keep(text)
             elif used > self._room:
                 text = self._word(group, Role.SECRET)
                 if text == last == HIDDEN:
@@ -145,22 +148,20 @@ class _Writer:
         self._pieces.append(f"\n{self._text(end)}")
         self._position = end.end_byte
 
-    def _grouped(self, nodes: list["Node"], within_command: bool = False) -> list[list["Node"]]:
+    def _grouped(self, nodes: list["Node"], keywords: bool = False) -> Iterator[list["Node"]]:
         """The grammar splits some words, as at a continued line. Each word is one group."""
-        groups: list[list[Node]] = []
+        group: list[Node] = []
         end = None
         for node in nodes:
-            is_word = node.type in WORDS or (within_command and not node.is_named)
-            if (
-                is_word
-                and end is not None
-                and self._source[end : node.start_byte] in (b"", b"\\\n")
-            ):
-                groups[-1].append(node)
-            else:
-                groups.append([node])
+            is_word = node.type in WORDS or (keywords and not node.is_named)
+            joins = is_word and end and self._source[end : node.start_byte] in (b"", b"\\\n")
+            if group and not joins:
+                yield group
+                group = []
+            group.append(node)
             end = node.end_byte if is_word else None
-        return groups
+        if group:
+            yield group
 
     def _word(self, group: list["Node"], judge: Role | Arguments) -> str:
         written, masked = self._masked(group)
@@ -186,7 +187,8 @@ class _Writer:
         written, stack = "", group[::-1]
         while stack:
             node = stack.pop()
-            if node.type not in SUBSTITUTIONS | EXPANSIONS | {"ansi_c_string"}:
+            stop = self._end_of_expansion(node)
+            if stop is None:
                 stack += reversed(node.children)
                 continue
             if len(masked) == MASKS_PER_DEPTH:
@@ -194,14 +196,23 @@ class _Writer:
             # Inside a string, the grammar counts the space before an expansion as part of it.
             start = node.end_byte - len((node.text or b"").lstrip())
             written += self._source[position:start].decode(errors="replace")
-            written += self._mask(node, masked)
-            position = node.end_byte
-        return written + self._source[position:end].decode(errors="replace"), masked
+            written += self._mask(node, self._source[start:stop].decode(errors="replace"), masked)
+            position = stop
+        written += self._source[position:end].decode(errors="replace")
+        return (CUT, {}) if substitutes(written) else (written, masked)
 
-    def _mask(self, node: "Node", masked: dict[int, str]) -> str:
-        text = self._text(node).lstrip()
+    def _end_of_expansion(self, node: "Node") -> int | None:
+        if node.type in MASKED:
+            return node.end_byte
+        # In `$a/$b.txt` the grammar takes the second variable for a lone sign and a word.
+        if node.type == "$" and (name := pattern(rb"\w+").match(self._source, node.end_byte)):
+            return name.end()
+        return None
+
+    def _mask(self, node: "Node", text: str, masked: dict[int, str]) -> str:
         runs = node.type in SUBSTITUTIONS
-        if runs and self._depth < MAX_DEPTH:
+        # The grammar does not see the command in a pair of escaped backquotes.
+        if runs and self._depth < MAX_DEPTH and not (text[0] == "`" and "\\`" in text):
             text = _Writer(self._source, self._room, self._depth + 1).write(node)
         elif node.type != "ansi_c_string" and pattern(r"\$\((?!\()|`|[<>]\(").search(text):
             text, runs = f"$({CUT})", True
@@ -215,7 +226,10 @@ class _Writer:
         return chr(mask)
 
     def _script(self, text: str) -> str:
-        return redact_script(text, self._room, self._depth + 1)
+        if self._depth == MAX_DEPTH:
+            return CUT
+        source, root = syntax.understood(text.encode())
+        return _Writer(source, self._room, self._depth + 1).write(root)
 
     def _text(self, node: "Node") -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
@@ -232,5 +246,6 @@ class _Writer:
         return space
 
     def _emit(self, group: list["Node"], text: str) -> None:
-        self._pieces.append(self._gap(group[0]) + text)
+        if piece := self._gap(group[0]) + text:
+            self._pieces.append(piece)
         self._position = group[-1].end_byte
