@@ -68,14 +68,15 @@ def tree(source: bytes) -> "Node":
 
 @lru_cache(maxsize=1024)
 def parse(command: str) -> Script:
-    root = tree(command.encode(errors="replace"))
+    source = command.encode(errors="replace")
+    root = tree(source)
     parts, constructs, stack = [], set(), [root]
     variables, redirects = [], False
     while stack:
         node = stack.pop()
         constructs.add(node.type)
-        if node.type == "command" and (words := _words(node)):
-            parts.append(Part(words))
+        if node.type == "command":
+            parts += _parts(source, node)
         elif node.type == "variable_assignment":
             variables.append((node.text or b"").partition(b"=")[0].decode(errors="replace"))
         elif node.type == "file_redirect":
@@ -86,9 +87,20 @@ def parse(command: str) -> Script:
     )
 
 
-def _words(command: "Node") -> tuple[str, ...]:
+def _parts(source: bytes, command: "Node") -> list[Part]:
+    """One, unless the grammar has read on into the next line, as it does after some pipelines."""
     nodes = command.children_by_field_name("name") + command.children_by_field_name("argument")
-    return tuple(node.text.decode(errors="replace") for node in nodes if node.text)
+    lines: list[list[str]] = []
+    end = 0
+    for node in nodes:
+        word = source[node.start_byte : node.end_byte].decode(errors="replace")
+        gap = source[end : node.start_byte].replace(b"\\\n", b"")
+        if not lines or b"\n" in gap or word.startswith("\n"):
+            lines.append([])
+        if word:
+            lines[-1].append(word.lstrip("\n"))
+        end = node.end_byte
+    return [Part(tuple(words)) for words in lines if words]
 
 
 def program_for(command: str | None, mention: str | None = None) -> str | None:
