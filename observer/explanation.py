@@ -14,7 +14,7 @@ from observer.allowlist import coverage
 from observer.allowlist.usage import client_events
 from observer.events.event import Event
 from observer.look import Look
-from observer.policy import commands, filesystem, hosts
+from observer.policy import commands, filesystem, hosts, standing
 from observer.policy.model import Policy, Ruling
 from observer.store import queries
 from observer.store.queries import ANYWHERE
@@ -33,11 +33,19 @@ class Explanation(Struct):
     leaves_sandbox: bool | None = None
 
 
+def _off(policy: Policy) -> Ruling | None:
+    """Why no command runs in the sandbox. Exclusions are left out: they hold command by command."""
+    if policy.enabled and not standing.missing_helpers(policy):
+        return None
+    found = standing.assess(policy)
+    return Ruling("allow", f"the sandbox is off ({found.why or found.state})", found.entry)
+
+
 def _unless_off(policy: Policy, ruling: Ruling) -> Ruling:
-    if policy.enabled:
+    if not (off := _off(policy)):
         return ruling
-    why = f"the sandbox is off; were it on: {ruling.verdict}, since {ruling.why}"
-    return Ruling("allow", why, policy.setting("sandbox.enabled"))
+    why = f"{off.why}; were it on: {ruling.verdict}, since {ruling.why}"
+    return Ruling("allow", why, off.entry)
 
 
 def _tally(events: list[Event]) -> Observed:
@@ -96,8 +104,9 @@ def path(policy: Policy, given: str, writing: bool) -> Explanation:
 
 def command(policy: Policy, text: str) -> Explanation:
     script, placed = shell.parse(text), commands.place(policy, text)
-    sandboxed = policy.enabled and not placed.leaves
-    automatic = sandboxed and policy.flag("sandbox.autoAllowBashIfSandboxed", default=True)
+    off = _off(policy)
+    sandboxed = not (off or placed.leaves)
+    automatic = sandboxed and policy.flag("sandbox.autoAllowBashIfSandboxed")
     details = []
     for part in script.parts:
         ruling = commands.judge_part(policy, part)
@@ -110,8 +119,8 @@ def command(policy: Policy, text: str) -> Explanation:
     rulings = [ruling for _, ruling in details]
     if not script.understood or not rulings:
         rulings.append(Ruling("ask", "it is no shell command that we can parse"))
-    why = placed.why if policy.enabled else "the sandbox is off"
-    place = Ruling("deny" if sandboxed else "allow", why, next(iter(placed.entries), None))
+    deciding = next(iter(placed.entries), None)
+    place = off or Ruling("deny" if sandboxed else "allow", placed.why, deciding)
 
     def observe(look: Look) -> Observed:
         stored = redact_command(text)

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ import click
 from observer import config, errors, locations, window
 from observer.cli.consent import confirm
 from observer.cli.options import Options, answer, json_option, show_json, yes_option
-from observer.doctor import examination
-from observer.doctor.examination import Finding
-from observer.doctor.registry import SEVERITIES, Context
+from observer.doctor import examination, rehearsal
+from observer.doctor.merging import Finding
+from observer.doctor.registry import SEVERITIES, Context, Problem
 from observer.look import Look, Request
 from observer.policy import files
-from observer.policy.keys import SCOPES
+from observer.policy.files import SettingsFile
+from observer.policy.keys import SCOPES, Scope
+from observer.policy.model import this_platform
 from observer.terminal import bullets, heading, json_lines, paint, plural, printable, show, wrap
 
 COLOURS = {"error": "red", "warning": "yellow", "info": None}
@@ -59,17 +62,21 @@ def doctor(**options: Any) -> int:
     Example:
       observer doctor --settings .claude/settings.json --scope project
     """
+    try:
+        recent = window.last(options["length"])
+    except ValueError as error:
+        raise click.UsageError(f"--window: {error}") from error
+    read = _read(options["settings"], options["scope"])
+    # The prompt and the hooks can take long, so they come before the store is opened.
+    failures = (
+        _rehearse(_context(options, read, None), options["yes"]) if options["run_hooks"] else []
+    )
+    examine = partial(_examine, options, read, failures)
     if options["settings"]:
-        posture, found = _examine(options, None)
+        posture, found = examine(None)
     else:
-        try:
-            recent = window.last(options["length"])
-        except ValueError as error:
-            raise click.UsageError(str(error)) from error
         settings = config.load()
-        posture, found = answer(
-            Request(settings, recent, ("claude",)), lambda look: _examine(options, look)
-        )
+        posture, found = answer(Request(settings, recent, ("claude",)), examine)
         posture["sources"] = answer(
             Request(settings, window.last("15m"), rely_on_daemon=True), examination.sight
         )
@@ -77,25 +84,30 @@ def doctor(**options: Any) -> int:
         show_json({"posture": posture, "findings": [finding.as_json() for finding in found]})
     else:
         show(_as_text(posture, found))
-    if any(finding.rule == "unreadable-file" for finding in found):
+    if posture["sandbox"] == "unknown":
         return errors.UNOBSERVABLE
     return errors.FAILED if any(finding.severity != "info" for finding in found) else errors.OK
 
 
-def _examine(options: Options, look: Look | None) -> Result:
-    project, scope = Path.cwd(), options["scope"]
-    if path := options["settings"]:
-        read = [files.load(path.absolute(), scope or files.scope_of(path))]
-        if not read[0].exists:
-            read[0].unreadable = "No such file or directory"
-    else:
-        read = files.discover(project)
+def _read(path: Path | None, scope: Scope | None) -> list[SettingsFile]:
+    if not path:
+        return files.discover(Path.cwd())
+    file = files.load(path.absolute(), scope or files.scope_of(path))
+    if not file.exists:
+        file.unreadable = "No such file or directory"
+    return [file]
+
+
+def _context(options: Options, read: list[SettingsFile], look: Look | None) -> Context:
     version = options["client_version"] or (examination.client_version(look) if look else None)
-    context = Context(
-        read, project, options["platform"] or examination.this_platform(), version, look
-    )
-    if options["run_hooks"]:
-        _rehearse(context, options["yes"])
+    return Context(read, Path.cwd(), options["platform"] or this_platform(), version, look)
+
+
+def _examine(
+    options: Options, read: list[SettingsFile], failures: list[Problem], look: Look | None
+) -> Result:
+    context, scope = _context(options, read, look), options["scope"]
+    context.hook_failures = failures
     wanted = {str(file.path) for file in read if file.scope == scope}
     found = [
         finding for finding in examination.findings(context) if not scope or finding.file in wanted
@@ -103,19 +115,19 @@ def _examine(options: Options, look: Look | None) -> Result:
     return examination.posture(context), found
 
 
-def _rehearse(context: Context, yes: bool) -> None:
-    from observer.doctor import rehearsal
-
+def _rehearse(context: Context, yes: bool) -> list[Problem]:
     if hooks := rehearsal.runnable(context):
         lines = (f"  {entry.file.name}, {hook.event}: {hook.command}" for hook, entry in hooks)
         show(["These would run with no sandbox:", *map(printable, lines)], sys.stderr)
         confirm(f"Run {plural(len(hooks), 'hook')}?", yes)
-        context.hook_failures = list(rehearsal.rehearse(context))
+    return list(rehearsal.rehearse(context))
 
 
 def _as_text(posture: dict[str, Any], found: list[Finding]) -> Iterator[str]:
     stage = f" ({STAGES[posture['stage']]})" if posture["stage"] else ""
     yield paint(f"Sandbox: {posture['sandbox']}{stage}", "green" if stage else "red", bold=True)
+    if posture["why"]:
+        yield from wrap(f"{posture['why']}.", "  Why: ", "  ")
     counts = Counter(finding.severity for finding in found)
     yield f"Findings: {', '.join(f'{counts[severity]} {severity}' for severity in SEVERITIES)}"
     for cause in posture["unseen_history"][:1]:
@@ -129,7 +141,9 @@ def _as_text(posture: dict[str, Any], found: list[Finding]) -> Iterator[str]:
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield ""
-    yield paint(f"{finding.severity}: {finding.rule}", COLOURS[finding.severity], bold=True)
+    count = f" ({len(finding.entries)} entries)" if finding.entries[1:] else ""
+    title = f"{finding.severity}: {finding.rule}{count}"
+    yield paint(title, COLOURS[finding.severity], bold=True)
     if finding.file:
         line = f":{finding.line}" if finding.line else ""
         yield from wrap(f"{locations.abbreviate(finding.file)}{line} {finding.key or ''}", "  ")
@@ -147,8 +161,7 @@ def _posture(posture: dict[str, Any]) -> Iterator[str]:
         dropped = "" if file["loaded"] else ", NOT LOADED"
         yield from wrap(f"{locations.abbreviate(file['file'])} ({file['scope']}{dropped})", "  ")
         for name, entries in posture["lists"].items():
-            if own := [_entry(entry) for entry in entries if entry["file"] == file["file"]]:
-                yield from wrap(", ".join(own), f"    {name}: ", "      ")
+            yield from _list(name, [entry for entry in entries if entry["file"] == file["file"]])
     yield from heading("This machine")
     yield printable(f"  client: {posture['client'] or 'version unknown, so taken as current'}")
     for name, path in posture["helpers"].items():
@@ -164,7 +177,8 @@ def _posture(posture: dict[str, Any]) -> Iterator[str]:
     yield from bullets(posture["limits"])
 
 
-def _entry(entry: dict[str, str]) -> str:
-    return entry["entry"] + (
-        " (by a permission rule)" if entry["key"].startswith("permissions") else ""
-    )
+def _list(name: str, entries: list[dict[str, str]]) -> Iterator[str]:
+    for by_rule, label in ((False, name), (True, f"{name} (by permission rules)")):
+        own = [e["entry"] for e in entries if e["key"].startswith("permissions") == by_rule]
+        if own:
+            yield from wrap(", ".join(own), f"    {label}: ", "      ")

@@ -20,6 +20,7 @@ from observer.policy.model import Policy, Ruling
 from observer.terminal import heading, paint, show, warn, wrap
 
 COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
+PLACES = {True: "outside the sandbox", False: "in the sandbox"}
 HISTORY = "30d"
 
 
@@ -102,13 +103,27 @@ def _ruling(ruling: Ruling) -> dict[str, Any]:
 
 
 def _as_text(result: dict[str, Any]) -> Iterator[str]:
-    for line in wrap(f"{result['verdict'].upper()}: {result['subject']}"):
+    verdict, details = result["verdict"].upper(), result["details"]
+    where = PLACES.get(result["leaves_sandbox"])
+    if where and result["verdict"] != "deny":
+        verdict += f", {where}"
+    for line in wrap(f"{verdict}: {result['subject']}"):
         yield paint(line, COLOURS[result["verdict"]], bold=True)
     yield from _reason(result, "  ")
-    for detail in result["details"]:
+    if where:
+        *parts, place = details
+        yield f"  It would run {where}:"
+        yield from _reason(place, "    ")
+        # The ruling on a command's only part has just been given.
+        details = parts if len(parts) > 1 else []
+    for detail in details:
         yield ""
         yield from wrap(f"{detail['about']}: {detail['verdict']}", "  ")
         yield from _reason(detail, "    ")
+    yield from _history(result)
+
+
+def _history(result: dict[str, Any]) -> Iterator[str]:
     observed = dict(result["observed"])
     yield from heading(f"Observed in the last {HISTORY}")
     if reason := observed.pop("incomplete"):
@@ -116,6 +131,9 @@ def _as_text(result: dict[str, Any]) -> Iterator[str]:
     for name, value in observed.items():
         if value is not None or name in ("reached", "denied"):
             yield from wrap("unknown" if value is None else value, f"  {name}: ", "    ")
+    if observed.get("sandboxed" if result["leaves_sandbox"] else "unsandboxed"):
+        note = "Runs that went the other way had other settings, or asked to leave the sandbox."
+        yield from wrap(note, "  ")
 
 
 def _reason(ruling: dict[str, Any], indent: str) -> Iterator[str]:

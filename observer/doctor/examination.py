@@ -1,17 +1,15 @@
 """Run every rule, and sum up the posture."""
 
-import sys
 from typing import Any
 
-from msgspec import Struct
-
+from observer.doctor.merging import Finding, Instance, merge
 from observer.doctor.positions import line_of
-from observer.doctor.registry import SEVERITIES, Context, Platform, Problem, Rule, Severity
+from observer.doctor.registry import SEVERITIES, Context, Problem, Rule
 from observer.doctor.rules import RULES
-from observer.doctor.rules.escapes import HELPERS, helper_path
 from observer.look import Look
 from observer.policy import commands, keys
 from observer.policy.model import Entry, credential_name
+from observer.policy.standing import HELPERS, assess, helper_path
 from observer.report.as_json import source_json
 from observer.store.queries import COMMAND_TIME
 
@@ -19,28 +17,6 @@ LIMITS = (
     "The sandbox holds Bash commands only: WebFetch, MCP servers and hooks are outside it.",
     "MDM and server policy, and --settings, cannot be seen from files.",
 )
-
-
-class Finding(Struct, frozen=True):
-    rule: str
-    severity: Severity
-    file: str | None
-    line: int | None
-    key: str | None
-    message: str
-    advice: str
-    setting: str | None
-
-    def as_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__struct_fields__[:-2]}
-        return fields | {
-            "fix": " ".join(filter(None, (self.advice, self.setting))),
-            "setting": self.setting,
-        }
-
-
-def this_platform() -> Platform:
-    return "macos" if sys.platform == "darwin" else "linux"
 
 
 def client_version(look: Look) -> str | None:
@@ -61,7 +37,7 @@ def findings(context: Context) -> list[Finding]:
         for problem in rule.check(context)
     ]
     return sorted(
-        dict.fromkeys(found),
+        merge(found),
         key=lambda f: (SEVERITIES.index(f.severity), f.file or "", f.line or 0),
     )
 
@@ -85,14 +61,23 @@ def _finding(rule: Rule, problem: Problem, context: Context) -> Finding:
         problem.message,
         problem.fix,
         problem.setting,
+        (Instance(_entry_name(problem.at), line, problem.message, problem.fix),),
     )
+
+
+def _entry_name(entry: Entry | None) -> str | None:
+    """What to call the item of a list that a problem is about."""
+    if not entry or not entry.path or not isinstance(entry.path[-1], int):
+        return None
+    match entry.written:
+        case str(name) | {"name": str(name)} | {"path": str(name)}:
+            return name
+    return None
 
 
 def posture(context: Context) -> dict[str, Any]:
     policy = context.actual
-    state = "on" if policy.enabled else "off" if policy.setting("sandbox") else "not configured"
-    if not policy.enabled and any(file.dropped for file in policy.files):
-        state = "off"
+    standing = assess(policy)
     lists: dict[str, list[Entry]] = {
         "allowedDomains": policy.allowed_hosts,
         "deniedDomains": policy.denied_hosts,
@@ -104,8 +89,9 @@ def posture(context: Context) -> dict[str, Any]:
         "credentials": [entry.with_value(credential_name(entry)) for entry in policy.credentials],
     }
     return {
-        "sandbox": state,
-        "stage": (2 if policy.strict else 1) if policy.enabled else None,
+        "sandbox": standing.state,
+        "why": standing.why,
+        "stage": (2 if policy.strict else 1) if standing.state == "on" else None,
         "client": context.version,
         "files": [
             {"file": str(f.path), "scope": f.scope, "loaded": not (f.dropped or f.unreadable)}

@@ -35,7 +35,12 @@ def positions(raw: bytes) -> list[tuple[KeyPath, int]]:
     return found
 
 
+@lru_cache(maxsize=16)
+def _lines(raw: bytes) -> dict[KeyPath, int]:
+    return dict(positions(raw))
+
+
 def line_of(raw: bytes, path: KeyPath) -> int | None:
     """The line of the path, or of as much of it as the file has. The text must be valid JSON."""
-    lines = dict(positions(raw))
+    lines = _lines(raw)
     return next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), None)

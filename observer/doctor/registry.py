@@ -13,10 +13,10 @@ from observer.events.event import Event
 from observer.look import Look
 from observer.policy.files import MISSING, KeyPath, SettingsFile
 from observer.policy.model import Entry, Policy
+from observer.policy.shapes import Platform as Platform
 from observer.store.queries import ANYWHERE
 
 Severity = Literal["error", "warning", "info"]
-Platform = Literal["linux", "macos"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
@@ -41,8 +41,9 @@ class Context:
         version: str | None,
         look: Look | None,
     ) -> None:
-        self.actual = Policy(files, project)
-        self.policy = Policy((structs.replace(file, forgiven=True) for file in files), project)
+        self.actual = Policy(files, project, platform)
+        forgiven = (structs.replace(file, forgiven=True) for file in files)
+        self.policy = Policy(forgiven, project, platform)
         self.files, self.project = self.policy.files, project
         self.platform, self.version, self.look = platform, version, look
         self.hook_failures: list[Problem] = []
@@ -50,6 +51,9 @@ class Context:
     def older_than(self, version: str) -> bool:
         """An unknown client is taken to be a current one."""
         return bool(self.version) and _numbers(self.version or "") < _numbers(version)
+
+    def newer_than(self, version: str) -> bool:
+        return _numbers(self.version or "") > _numbers(version)
 
     def written(self, key: str) -> Iterator[Entry]:
         """The key in each file that has it, honoured or not."""

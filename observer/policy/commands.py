@@ -16,8 +16,21 @@ CONFINING = {
     "process_substitution": "it has a process substitution",
     "subshell": "it has a subshell",
     "heredoc_redirect": "it has a here-document",
+    "herestring_redirect": "it has a here-string",
+    "for_statement": "it has a loop",
+    "c_style_for_statement": "it has a loop",
+    "while_statement": "it has a loop",
+    "if_statement": "it has a condition",
+    "case_statement": "it has a condition",
+    "test_command": "it has a condition",
+    "function_definition": "it defines a function",
+    "compound_statement": "it has a group in braces",
+    "declaration_command": "it sets a variable",
+    "unset_command": "it sets a variable",
 }
-NEVER_EXCLUDED = ("sudo", "cd", "eval", "xargs")
+NEVER_EXCLUDED = ("sudo", "su", "doas", "cd", "pushd", "eval", "source", ".", "xargs", "watch")
+# The option with which each interpreter takes its program from the command line.
+INLINE_CODE = re.compile(r"(?:(?:ba|z|da)?sh|python[\d.]*) (?:-\S+ )*-[a-z]*c\b|(?:node|perl) -e\b")
 HARMLESS_VARIABLES = ("NODE_ENV", "LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "RUST_BACKTRACE")
 
 
@@ -59,6 +72,10 @@ def exclusions(policy: Policy) -> list[Entry]:
     return [entry for entry in entries if entry.file.scope == "managed" or not managed_only]
 
 
+def matches_everything(entry: Entry) -> bool:
+    return all(command_matches(entry.value, text) for text in ("ls -l", "make all"))
+
+
 def excludes(pattern: str, part: Part) -> bool:
     return any(command_matches(pattern, text) for text in _spellings(part, False))
 
@@ -68,13 +85,23 @@ def place(policy: Policy, command: str) -> Placement:
     matched = [next((e for e in entries if excludes(e.value, p)), None) for p in script.parts]
     found = tuple(entry for entry in matched if entry)
     if not found:
-        return Placement(False, "no excludedCommands entry matches it")
+        return _unmatched(entries, script)
     if None in matched:
         unmatched = script.parts[matched.index(None)]
         return Placement(False, f"its part `{unmatched.text}` matches no exclusion", found)
     if why := confining(script):
         return Placement(False, f"it matches an exclusion, but {why}", found)
     return Placement(True, "it is excluded", found)
+
+
+def _unmatched(entries: list[Entry], script: shell.Script) -> Placement:
+    for entry in entries:
+        if "*" not in entry.value and any(excludes(f"{entry.value} *", p) for p in script.parts):
+            why = (
+                f'"{entry.value}" excludes only the bare command; "{entry.value} *" takes arguments'
+            )
+            return Placement(False, why, (entry,))
+    return Placement(False, "no excludedCommands entry matches it")
 
 
 def confining(script: shell.Script) -> str | None:
@@ -91,6 +118,10 @@ def confining(script: shell.Script) -> str | None:
         program, *arguments = part.unwrapped.words
         if program in NEVER_EXCLUDED:
             return f"`{program}` is never excluded"
+        if part.words[0] in ("exec", "command"):
+            return f"`{part.words[0]}` is never excluded"
+        if INLINE_CODE.match(" ".join((part.program, *arguments))):
+            return "it gives an interpreter code to run"
         if program == "git" and _git_reaches_out(arguments):
             return "git is told to work elsewhere, or with other settings"
     return None

@@ -1,35 +1,28 @@
 """Find and read settings files, and know which of them the client would drop."""
 
 import json
-import re
-from collections.abc import Iterator
+import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-import msgspec
 from msgspec import Struct
 
 from collectors.files import open_regular
 from observer import locations
-from observer.policy import hooks
-from observer.policy.keys import CREDENTIAL_FILES, CREDENTIAL_VARIABLES, KEYS, Scope
+from observer.policy.keys import KEYS
+from observer.policy.measured import STRICTER
+from observer.policy.schema import faults_in
+from observer.policy.shapes import Fault, Scope
+from observer.policy.shapes import KeyPath as KeyPath
 
-KeyPath = tuple[str | int, ...]
 MAX_SIZE = 8 << 20
 MISSING: Any = object()
-
-
-class Fault(Struct, frozen=True):
-    """A reason for the client to drop a file. With no `path`, the text itself is at fault."""
-
-    message: str
-    path: KeyPath = ()
-    line: int | None = None
 
 
 class SettingsFile(Struct, eq=False):
     """`unreadable` is the operating system's reason. `base` is what relative paths start from.
 
+    `faults` cost the file, or a key of a managed one. What is `tolerated` costs only the value.
     A `forgiven` file is read as it would be once its faults are mended.
     """
 
@@ -39,6 +32,7 @@ class SettingsFile(Struct, eq=False):
     raw: bytes | None = None
     data: dict[str, Any] = {}
     faults: list[Fault] = []
+    tolerated: list[Fault] = []
     unreadable: str | None = None
     forgiven: bool = False
 
@@ -62,10 +56,27 @@ class SettingsFile(Struct, eq=False):
 
     def honoured(self, key: str) -> Any:
         """What the client takes from it, or MISSING."""
-        path = tuple(key.split("."))
-        if self.dropped or (key in KEYS and self.scope not in KEYS[key].scopes):
+        value = self._taken(key)
+        if value is MISSING or tuple(key.split(".")) not in self._spoilt:
+            return value
+        if self.scope != "managed" or key not in STRICTER or value is None:
             return MISSING
-        if any(fault.path[: len(path)] == path[: len(fault.path)] for fault in self.faults):
+        return value == "true" if value in ("true", "false") else STRICTER[key]
+
+    def items(self, key: str) -> list[tuple[int, Any]]:
+        """What the client takes from a list. A faulty item does not cost the others."""
+        value, path = self._taken(key), tuple(key.split("."))
+        listed = enumerate(value if isinstance(value, list) else ())
+        spoilt = self._spoilt
+        return [(index, item) for index, item in listed if (*path, index) not in spoilt]
+
+    @property
+    def _spoilt(self) -> set[KeyPath]:
+        """Each path that has a fault at it, or beneath it."""
+        return {fault.path[: n + 1] for fault in self.faults for n in range(len(fault.path))}
+
+    def _taken(self, key: str) -> Any:
+        if self.dropped or (key in KEYS and self.scope not in KEYS[key].scopes):
             return MISSING
         return lookup(self.data, key)
 
@@ -85,8 +96,15 @@ def user_path() -> Path:
 def managed_paths() -> list[Path]:
     """In order of precedence: a later drop-in overrides an earlier one, and the main file."""
     directory = locations.managed_dir()
-    drop_ins = sorted((directory / "managed-settings.d").glob("[!.]*.json"), reverse=True)
-    return [*drop_ins, directory / "managed-settings.json"]
+    main, folder = directory / "managed-settings.json", directory / "managed-settings.d"
+    try:
+        names = sorted(os.listdir(folder), reverse=True)
+    except (FileNotFoundError, NotADirectoryError):
+        names = []
+    except OSError:
+        # It then shows as a file that cannot be read, and not as no policy.
+        return [folder, main]
+    return [*(folder / n for n in names if n.endswith(".json") and not n.startswith(".")), main]
 
 
 def scope_of(path: Path) -> Scope:
@@ -145,7 +163,10 @@ def parse(file: SettingsFile, raw: bytes) -> SettingsFile:
         file.faults = [Fault(f"invalid JSON: {error}", line=1)]
     else:
         if isinstance(data, dict):
-            file.data, file.faults = data, list(type_faults(data))
+            found = list(faults_in(data))
+            file.data = data
+            file.faults = [fault for fault in found if not fault.tolerated]
+            file.tolerated = [fault for fault in found if fault.tolerated]
         else:
             file.faults = [Fault("the top level must be an object", line=1)]
     return file
@@ -164,37 +185,6 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     if (before.endswith(",") and after[:1] in ("}", "]")) or "trailing comma" in error.msg:
         return "invalid JSON: a trailing comma"
     return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"
-
-
-def type_faults(data: dict[str, Any]) -> Iterator[Fault]:
-    for key, spec in KEYS.items():
-        if (value := lookup(data, key)) is MISSING:
-            continue
-        try:
-            msgspec.convert(value, spec.type)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            message, _, inner = str(error).replace("`", "").partition(" - at $")
-            steps = (int(i) if i else name for i, name in re.findall(r"\[(\d+)\]|\.(\w+)", inner))
-            yield Fault(message[0].lower() + message[1:], (*key.split("."), *steps))
-        else:
-            if key in (CREDENTIAL_FILES, CREDENTIAL_VARIABLES):
-                yield from _extract_faults(key, value)
-    if "hooks" in data:
-        for hook in hooks.read(data["hooks"]):
-            if hook.fault and hook.event in hooks.GUARDS:
-                yield Fault(hook.fault, hook.path)
-
-
-def _extract_faults(key: str, entries: list[dict[str, Any]]) -> Iterator[Fault]:
-    for index, entry in enumerate(entries):
-        if entry["mode"] != "mask" or "extract" not in entry:
-            continue
-        # The client's dialect is JavaScript's, so only the structure is checked here.
-        bare = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]", "", entry["extract"])
-        captures = re.search(r"\((?!\?)|\(\?<\w", bare)
-        if bare.count("(") != bare.count(")") or not captures:
-            message = "must be a regular expression with a capturing group"
-            yield Fault(message, (*key.split("."), index, "extract"))
 
 
 def dotted(path: KeyPath) -> str:

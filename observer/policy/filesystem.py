@@ -1,13 +1,13 @@
 """Judge a read or a write of a path, by a sandboxed command and by the client's own tools."""
 
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.paths import absolute, covers, has_glob, is_protected, is_under, physical
 from observer import locations
 from observer.policy import keys
+from observer.policy.files import MISSING, SettingsFile
 from observer.policy.model import Entry, Policy, Ruling
 
 # Since 2.1.341 the client hides these without being told to.
@@ -18,6 +18,11 @@ HIDDEN_BY_DEFAULT = (
 )
 SHOWN_NAMES = ("/known_hosts", "/allowed_signers")
 SHOWN_BY_DEFAULT = tuple(f"~/.ssh{name}" for name in SHOWN_NAMES)
+USERS_PLACES = ("~", "/home", "/Users", "/root", "/mnt", "/media", "/Volumes", "/srv")
+BLOCKS_TOOL = {
+    "Read": ("blockReadsOutsideWorkingDirectories", "blockFileToolReadsOutsideWorkingDirectories"),
+    "Edit": ("blockWritesOutsideWorkingDirectories",),
+}
 ALWAYS_WRITABLE = (
     "/dev/null",
     "/dev/stdout",
@@ -62,6 +67,18 @@ def _rules(policy: Policy, effect: str, tool: str) -> Iterator[Entry]:
             yield entry.with_value(resolve_rule(rule.argument, entry, policy.project))
 
 
+def _listed(policy: Policy, effect: str, reading: bool = False) -> Iterator[Entry]:
+    """The paths in `filesystem.allow`, `ask` or `deny`. One with access "write" spares reads."""
+    for entry in policy.entries(f"sandbox.filesystem.{effect}"):
+        rule = entry.value if isinstance(entry.value, dict) else {"path": entry.value}
+        if (reading and rule.get("access") == "write") or (effect == "allow" and len(rule) > 1):
+            continue
+        paths = rule.get("path")
+        for path in paths if isinstance(paths, list) else [paths]:
+            if path and isinstance(path, str):
+                yield entry.with_value(_expand(path, entry.file.base))
+
+
 def _closest(entries: list[Entry], path: str) -> Entry | None:
     covering = (entry for entry in entries if covers(entry.value, physical(path)))
     return max(covering, key=lambda entry: len(entry.value), default=None)
@@ -90,22 +107,70 @@ def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
         return Ruling("allow", "file isolation is switched off", entry)
     if entry := _closest(credential_files(policy), path):
         return Ruling("deny", "it is a denied or masked credential", entry)
-    denied = _closest([*_setting(policy, keys.DENY_READ), *_rules(policy, "deny", "Read")], path)
-    managed_only = policy.flag("sandbox.filesystem.allowManagedReadPathsOnly")
-    openings = _setting(policy, keys.ALLOW_READ)
-    opened = _closest([e for e in openings if e.file.scope == "managed" or not managed_only], path)
+    denials = [*_setting(policy, keys.DENY_READ), *_rules(policy, "deny", "Read")]
+    denials += _listed(policy, "deny", reading=True)
+    preset = defaults and _hidden_by_preset(policy, path)
+    denied = _closest(denials, path)
+    opened = _closest(_openings(policy, denials, path, preset), path)
     if opened and denied and len(opened.value) >= len(denied.value):
         return Ruling("allow", "it is opened again within a denied path", opened)
     if denied:
         return Ruling("deny", "it is hidden", denied)
-    if (
-        defaults
-        and not opened
-        and _among(path, HIDDEN_BY_DEFAULT)
-        and not _among(path, SHOWN_BY_DEFAULT)
-    ):
+    if entry := _closest(list(_listed(policy, "ask", reading=True)), path):
+        return Ruling("ask", "it stays hidden until you allow it at a prompt", entry)
+    if preset and not opened:
         return Ruling("deny", "the client hides it by default (since 2.1.341)")
+    if not opened and (entry := _blocked_outside(policy, path)):
+        return Ruling("deny", "it is outside the working directories", entry)
     return Ruling("allow", "reads are allowed unless a path is denied")
+
+
+def _hidden_by_preset(policy: Policy, path: str) -> bool:
+    preset = policy.setting("sandbox.credentials.preset")
+    if (preset and preset.value == "none") or _open_files(policy):
+        return False
+    public_key = path.endswith(".pub") and _among(path, ("~/.ssh",))
+    return _among(path, HIDDEN_BY_DEFAULT) and not (public_key or _among(path, SHOWN_BY_DEFAULT))
+
+
+def _openings(policy: Policy, denials: list[Entry], path: str, preset: bool) -> list[Entry]:
+    """A project cannot open the preset's stores, nor what is hidden under an administrator."""
+    entries = list(_setting(policy, keys.ALLOW_READ))
+    if policy.flag("sandbox.filesystem.allowManagedReadPathsOnly"):
+        return [entry for entry in entries if entry.file.scope == "managed"]
+    guarded = policy.locked or any(
+        entry.file.scope in keys.ADMIN for entry in (*denials, *credential_files(policy))
+    )
+    trusted = [entry for entry in denials if entry.file.scope in keys.TRUSTED]
+    if preset or (guarded and _closest(trusted, path)):
+        return [entry for entry in entries if entry.file.scope in keys.TRUSTED]
+    return entries
+
+
+def _outside(policy: Policy, key: str, path: str) -> Entry | None:
+    """The setting that holds this path to be outside the working directories."""
+    entry = next((e for e in policy.settings(f"permissions.{key}") if e.value), None)
+    added = list(_setting(policy, "permissions.additionalDirectories"))
+    return None if not entry or _in_project(policy, path) or _closest(added, path) else entry
+
+
+def _blocked_outside(policy: Policy, path: str) -> Entry | None:
+    """The sandbox hides the users' own places, and leaves the system's readable."""
+    entry = _outside(policy, "blockReadsOutsideWorkingDirectories", path)
+    if entry and _among(path, USERS_PLACES) and not _closest(_grants(policy), path):
+        return entry
+    return None
+
+
+def _in_project(policy: Policy, path: str) -> bool:
+    return bool(policy.project) and is_under(physical(path), physical(str(policy.project)))
+
+
+def _grants(policy: Policy) -> list[Entry]:
+    grants = [*_setting(policy, keys.ALLOW_WRITE), *_listed(policy, "allow")]
+    grants += _rules(policy, "allow", "Edit")
+    grants += _setting(policy, "permissions.additionalDirectories")
+    return _enforced(policy, [entry for entry in grants if policy.may_loosen(entry.file)])
 
 
 def judge_write(policy: Policy, path: str) -> Ruling:
@@ -113,31 +178,60 @@ def judge_write(policy: Policy, path: str) -> Ruling:
         return Ruling("allow", "file isolation is switched off", entry)
     project = str(policy.project) if policy.project else None
     denials = [*_setting(policy, keys.DENY_WRITE), *_rules(policy, "deny", "Edit")]
-    if entry := _closest(_enforced(denials), path):
+    if entry := _closest(_enforced(policy, [*denials, *_listed(policy, "deny")]), path):
         return Ruling("deny", "it is write-denied", entry)
     if is_protected(path, project) or _among(
         path, tuple(f"{locations.claude_dir()}/{n}" for n in CLIENTS_OWN)
     ):
         return Ruling("deny", "the client protects it, and no setting lifts that")
-    if project and is_under(physical(path), physical(project)):
+    if entry := _closest(_enforced(policy, list(_listed(policy, "ask"))), path):
+        return Ruling("ask", "it stays closed until you allow it at a prompt", entry)
+    if _in_project(policy, path):
         return Ruling("allow", "it is in the project")
-    grants = [*_setting(policy, keys.ALLOW_WRITE), *_rules(policy, "allow", "Edit")]
-    grants += _setting(policy, "permissions.additionalDirectories")
-    if entry := _closest(_enforced(grants), path):
+    if entry := _closest(_grants(policy), path):
         return Ruling("allow", "writing there is granted", entry)
+    if entry := _open_files(policy):
+        return Ruling("allow", "the sandbox limits only the network", entry)
     if _among(path, (*ALWAYS_WRITABLE, f"/tmp/claude-{os.getuid()}")):
         return Ruling("allow", "the client always lets commands write there")
     return Ruling("deny", "it is outside the project and every granted path")
 
 
+def _open_files(policy: Policy) -> Entry | None:
+    """On macOS, `limits: "network"` opens files, unless another setting speaks for closing them."""
+    limits = policy.settings("sandbox.limits")
+    if policy.platform != "macos" or not limits or any(e.value != "network" for e in limits):
+        return None
+    if limits[0].file.scope != "managed" and any(f.scope == "managed" for f in policy.files):
+        return None
+    closing = (
+        policy.entries(keys.CREDENTIAL_FILES)
+        or policy.setting("sandbox.credentials.preset")
+        or policy.flag("permissions.blockReadsOutsideWorkingDirectories")
+    )
+    return None if closing else limits[0]
+
+
 def _lifted(policy: Policy) -> Entry | None:
+    """Where managed settings say anything of files, only they can switch isolation off."""
     entry = policy.setting("sandbox.filesystem.disabled")
-    return entry if entry and entry.value else None
+    if not entry or not entry.value:
+        return None
+    pinned = any(_pins_isolation(file) for file in policy.files if file.scope == "managed")
+    return None if pinned and entry.file.scope != "managed" else entry
 
 
-def _enforced(entries: list[Entry]) -> list[Entry]:
+def _pins_isolation(file: SettingsFile) -> bool:
+    return (
+        file.written("sandbox.filesystem") is not MISSING
+        or file.written("sandbox.credentials.preset") == "standard"
+        or any(item["mode"] == "deny" for _, item in file.items(keys.CREDENTIAL_FILES))
+    )
+
+
+def _enforced(policy: Policy, entries: list[Entry]) -> list[Entry]:
     """A bare name in a rule matches at any depth, and Linux enforces it at the top."""
-    if sys.platform == "darwin":
+    if policy.platform == "macos":
         return entries
     at_top = (
         entry.with_value(entry.value.replace("/**/", "/", 1))
@@ -150,6 +244,9 @@ def _enforced(entries: list[Entry]) -> list[Entry]:
 
 def judge_tool(policy: Policy, tool: str, path: str) -> Ruling:
     """Read and Edit run in the client itself, where only permission rules hold them."""
+    for key in BLOCKS_TOOL[tool]:
+        if blocking := _outside(policy, key, path):
+            return Ruling("deny", "it is outside the working directories", blocking)
     for effect in ("deny", "ask", "allow"):
         for rule, entry in policy.rules(effect, tool):
             pattern = rule.argument and resolve_rule(rule.argument, entry, policy.project)

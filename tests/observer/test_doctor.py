@@ -1,12 +1,14 @@
 import csv
 import json
 import os
+import subprocess
 import time
 
 import pytest
 
 from observer.cli.main import run
 from observer.doctor.rules import RULES
+from tests.support.home import wait_for
 from tests.support.needs import shared
 from tests.support.work import days_of_work
 
@@ -62,6 +64,11 @@ STATIC = {
     "misplaced-key": (on(allowedDomains=["a.test"]), net(allowedDomains=["a.test"])),
     "ignored-in-scope": (net(strictAllowlist=True), net(allowedDomains=[]), "--scope", "project"),
     "client-too-old": (net(strictAllowlist=True), net(deniedDomains=["a.test"]), "--client-version", "2.1.200"),
+    "other-platform": (net(allowLocalBinding=True), on(enableWeakerNestedSandbox=True)),
+    "network-rule-misread": (net(deny=["a.*.test"]), net(deny=["*", "*.a.test", {"domain": "b.test"}])),
+    "tmpdir-replaced": (on() | {"env": {"TMPDIR": "/tmp/a"}}, {"env": {"TMPDIR": "/tmp/a"}}),
+    "excludes-everything": (on(excludedCommands=["*"]), on(excludedCommands=["make *", "* --help"])),
+    "exclusion-frees-whole-call": (on(excludedCommands=["gh *"]), on(), "--client-version", "2.1.276"),
     "sandbox-not-enabled": ({"sandbox": {"allowUnsandboxedCommands": False}}, on()),
     "sandbox-disabled": (on(enabled=False), on()),
     "domain-never-matches": (net(allowedDomains=["a.test."]), net(deniedDomains=["a.test.", "*.a.test:81"])),
@@ -190,6 +197,7 @@ def test_rules_about_several_files_or_the_machine(home, doctor, monkeypatch):
     home.file(".claude/settings.local.json", json.dumps(on()))
     (home.path / "bin/socat").unlink()
     monkeypatch.setenv("PATH", str(home.path / "bin"))
+    assert doctor()["posture"]["sandbox"] == "off"
     assert fired(doctor(), "warning") == {"allow-dropped", "not-a-scope", "missing-dependency"}
     assert fired(doctor("--scope", "project"), "warning") == {"allow-dropped", "missing-dependency"}
     (home.project / ".claude/settings.local.json").mkdir()
@@ -198,7 +206,7 @@ def test_rules_about_several_files_or_the_machine(home, doctor, monkeypatch):
 
 
 def test_every_rule_has_its_tests():
-    by_hand = {"allow-dropped", "not-a-scope", "missing-dependency", "unreadable-file"}
+    by_hand = {"overruled", "allow-dropped", "not-a-scope", "missing-dependency", "unreadable-file"}
     assert set(RULES) == {*STATIC, *OBSERVED, *by_hand}
 
 
@@ -255,6 +263,154 @@ def test_hooks_run_only_when_asked_for_and_agreed_to(home):
     assert "touch ran" in done.stderr and not (home.project / "ran").exists()
     home.run("doctor", "--run-hooks", input="y\n")
     assert (home.project / "ran").exists()
+
+
+def test_the_store_is_free_while_hooks_wait_or_run(home):
+    home.settings(
+        hook("touch running; while test -e running; do sleep 0.05; done"), "settings.json"
+    )
+    home.session().refuse("a.test")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with home.start("doctor", "--run-hooks", text=True, **pipes) as waiting:
+        assert "would run" in waiting.stderr.readline()
+        waiting.stdin.write("y\n")
+        waiting.stdin.flush()
+        wait_for((home.project / "running").exists)
+        opened = list(home.state.rglob("*"))
+        (home.project / "running").unlink()
+        waiting.communicate()
+    assert not opened and list(home.state.rglob("*"))
+
+
+def test_a_bad_window_is_named(home):
+    done = home.run("doctor", "--window", "nonsense")
+    assert done.returncode == 4 and "--window" in done.stderr
+
+
+@pytest.fixture
+def managed(home, monkeypatch):
+    monkeypatch.setattr("observer.locations.managed_dir", lambda: home.path / "managed")
+    return lambda data: home.file("managed/managed-settings.json", json.dumps(data))
+
+
+LOCK = {"sandbox": {"allowUnsandboxedCommands": False}}
+# Managed, user and project settings, and the state of the sandbox on Linux.
+STATES = [
+    ({}, on(), {}, "on"),
+    ({}, {}, {}, "not configured"),
+    ({}, on() | {"verbose": "yes"}, {}, "off"),
+    ({}, on() | {"theme": 7}, {}, "on"),
+    ({}, on(), {"verbose": "yes"}, "on"),
+    ({}, on(excludedCommands=["*"]), {}, "off"),
+    ({}, on(), on(excludedCommands=["* *"]), "off"),
+    (LOCK, on(), on(excludedCommands=["*"]), "on"),
+    ({}, on(), on(enabled=False), "off"),
+    (LOCK, on(), on(enabled=False), "on"),
+    (LOCK, on(enabled=False), {}, "off"),
+    ({}, on(allowUnsandboxedCommands=False), on(enabled=False), "off"),
+    (on(enabledPlatforms=["macos"]), on(), {}, "off"),
+    (on(enabledPlatforms=["macos", "linux"]), {}, {}, "on"),
+    ({}, on(enabledPlatforms=["macos"]), {}, "on"),
+    (on(enabled="false"), on(), {}, "off"),
+    (on(enabled="yes"), {}, {}, "on"),
+    (on(bwrapPath="/nonexistent"), {}, {}, "off"),
+    ({}, {"sandbox": {"network": {"covers": "everything"}}}, {}, "off"),
+]
+
+
+@pytest.mark.parametrize(("admin", "user", "project", "state"), STATES)
+def test_on_means_that_commands_are_sandboxed(home, doctor, managed, admin, user, project, state):
+    managed(admin)
+    home.settings(user)
+    home.settings(project, "settings.json")
+    result = doctor()
+    posture = result["posture"]
+    assert (posture["sandbox"], bool(posture["stage"])) == (state, state == "on")
+    assert state != "off" or (posture["why"] and result["exit"] == 1)
+
+
+def test_covering_everything_turns_it_on_on_macos(home, doctor):
+    home.settings({"sandbox": {"network": {"covers": "everything"}}})
+    assert doctor("--platform", "macos")["posture"]["sandbox"] == "on"
+
+
+def test_a_projects_value_that_a_lock_overrules_is_named(home, doctor, managed):
+    managed(LOCK)
+    home.settings(on())
+    home.settings(on(enabled=False), "settings.json")
+    assert fired(doctor()) & {"overruled", "sandbox-disabled"} == {"overruled"}
+
+
+@pytest.mark.parametrize("name", ["managed-settings.json", "managed-settings.d"])
+def test_unreadable_managed_settings_leave_the_answer_unknown(home, doctor, managed, name):
+    home.settings(on())
+    (home.path / "managed").mkdir()
+    (home.path / "managed" / name).symlink_to(name)
+    result = doctor()
+    assert (result["posture"]["sandbox"], result["exit"]) == ("unknown", 2)
+    assert "unreadable-file" in fired(result)
+    assert run(["explain", "host", "a.test"]) != 0
+
+
+def test_findings_that_differ_only_in_their_entry_are_one(home, doctor):
+    domains = ["https://a.test", "b.test/x", "https://c.test"]
+    home.settings(on(excludedCommands=["docker", "git", "op"], network={"allowedDomains": domains}))
+    found = doctor()["findings"]
+    (bare,) = (finding for finding in found if finding["rule"] == "bare-exclusion")
+    assert json.loads(bare["setting"])["sandbox"]["excludedCommands"] == [
+        "docker *",
+        "git *",
+        "op *",
+    ]
+    assert [(e["entry"], e["line"]) for e in bare["entries"]] == [
+        ("docker", 5),
+        ("git", 6),
+        ("op", 7),
+    ]
+    assert "git, op" in bare["message"]
+    flawed = [f["entries"] for f in found if f["rule"] == "domain-never-matches"]
+    assert [len(entries) for entries in flawed] == [2, 1]
+
+
+# Settings with an unknown key, and the key that was meant.
+GUESSES = [
+    (net(allowedDomian=["a.test"]), "sandbox.network.allowedDomains"),
+    (net(allowedHosts=["a.test"]), "sandbox.network.allowedDomains"),
+    (net(permittedUrls=["a.test"]), "sandbox.network.allowedDomains"),
+    (net(blockedHosts=["a.test"]), "sandbox.network.deniedDomains"),
+    (net(disallowedDomains=["a.test"]), "sandbox.network.deniedDomains"),
+    (net(allowLocalhostBind=True), "sandbox.network.allowLocalBinding"),
+    (net(unixSockets=["/a"]), "sandbox.network.allowUnixSockets"),
+    (net(strict=True), "sandbox.network.strictAllowlist"),
+    (fs(write={"additionalAllow": ["~/a"]}), "sandbox.filesystem.allowWrite"),
+    (fs(read={"denyOnly": ["~/a"]}), "sandbox.filesystem.denyRead"),
+    (fs(readOnlyPaths=["~/a"]), "sandbox.filesystem.denyWrite"),
+    (on(writableRoots=["~/a"]), "sandbox.filesystem.allowWrite"),
+    (on(unsandboxedCommands=["a *"]), "sandbox.excludedCommands"),
+    (on(exemptPrograms=["a *"]), "sandbox.excludedCommands"),
+    ({"sandbox": {"enable": True}}, "sandbox.enabled"),
+    ({"sandboxEnabled": True}, "sandbox.enabled"),
+    ({"sandbx": {"enabled": True}}, "sandbox"),
+    ({"allowedTools": ["Read"]}, "permissions.allow"),
+    ({"cleanupPeriodDay": 3}, "cleanupPeriodDays"),
+    (on(gpuPassthrough=True), None),
+]
+
+
+@pytest.mark.parametrize(("settings", "meant"), GUESSES)
+def test_an_unknown_key_gets_its_nearest_real_one(home, doctor, settings, meant):
+    found = doctor("--settings", home.settings(settings))["findings"]
+    (finding,) = (f for f in found if f["rule"] == "unknown-key")
+    assert f"meant {meant}." in finding["message"] if meant else "newer" in finding["fix"]
+    assert "remove" not in finding["fix"].lower()
+    if meant:
+        mended = fired(doctor("--settings", home.settings(finding["setting"])))
+        assert not mended & {"unknown-key", "wrong-type"}
+
+
+def test_a_value_that_would_cost_the_file_is_not_offered(home, doctor):
+    found = doctor("--settings", home.settings(net(allowedHosts="a.test")))["findings"]
+    assert [f["setting"] for f in found if f["rule"] == "unknown-key"] == [None]
 
 
 def test_text_is_safe_and_fits(home):

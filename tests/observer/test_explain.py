@@ -1,8 +1,13 @@
+import sys
+
 import pytest
 
 
 @pytest.fixture(autouse=True)
 def settings(home):
+    for name in ("bwrap", "socat"):
+        home.file(f"bin/{name}", "").chmod(0o755)
+    home.env["PATH"] = str(home.path / "bin")
     network = {
         "strictAllowlist": True,
         "allowedDomains": ["*.a.test"],
@@ -11,6 +16,7 @@ def settings(home):
     filesystem = {"denyRead": ["~/private"], "allowWrite": ["~/out"]}
     sandbox = {
         "enabled": True,
+        "autoAllowBashIfSandboxed": True,
         "excludedCommands": ["docker *"],
         "network": network,
         "filesystem": filesystem,
@@ -34,7 +40,7 @@ def settings(home):
         ("write", ".git/hooks/pre-commit", "deny", None),
         ("write", "../x", "deny", None),
         ("command", "git diff && git push", "deny", "Bash(git push *)"),
-        ("command", "echo 'git push'", "allow", None),
+        ("command", "echo 'git push'", "allow", True),
         ("command", "ls | xargs rm -f", "ask", "Bash(rm *)"),
         ("command", "docker ps", "ask", None),
     ],
@@ -47,6 +53,42 @@ def test_the_verdict_and_its_rule(home, what, subject, verdict, rule):
         assert (
             result["rule"]["file"] == str(home.settings_file) and str(rule).lower() in line.lower()
         )
+
+
+@pytest.mark.parametrize(
+    ("keys", "what", "subject", "verdict"),
+    [
+        ({}, "read", "~/.ssh/id", "deny"),
+        ({}, "read", "~/.ssh/id.pub", "allow"),
+        ({"credentials": {"preset": "none"}}, "read", "~/.ssh/id", "allow"),
+        ({"filesystem": {"deny": ["~/a"]}}, "read", "~/a/b", "deny"),
+        ({"filesystem": {"deny": [{"path": "~/project/a", "access": "write"}]}}, "read", "a", "allow"),
+        ({"filesystem": {"deny": [{"path": "~/project/a", "access": "write"}]}}, "write", "a", "deny"),
+        ({"filesystem": {"allow": [{"path": ["~/a"]}]}}, "write", "~/a/b", "allow"),
+        ({"filesystem": {"allow": ["~/a"], "ask": ["~/a"]}}, "write", "~/a/b", "ask"),
+        ({"network": {"deny": [{"domain": ["a.test"]}]}}, "host", "a.test", "deny"),
+        ({"network": {"deny": [{"domain": "a.test", "path": "/x"}]}}, "host", "a.test", "ask"),
+        ({"network": {"deny": [7]}}, "host", "a.test", "deny"),
+        ({}, "command", "make", "ask"),
+    ],
+)  # fmt: skip
+def test_keys_beyond_the_common_ones(home, keys, what, subject, verdict):
+    home.settings({"sandbox": {"enabled": True} | keys})
+    assert home.json("explain", what, subject)["verdict"] == verdict
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS needs no helper")
+def test_without_a_helper_nothing_is_denied(home):
+    (home.path / "bin/socat").unlink()
+    result = home.json("explain", "host", "no.a.test")
+    assert result["verdict"] == "allow" and "socat" in result["why"]
+
+
+def test_a_command_gets_one_answer(home):
+    assert home.run("explain", "command", "docker ps").stdout.startswith("ASK, outside the sandbox")
+    home.settings({"sandbox": {"enabled": True, "excludedCommands": ["docker"]}})
+    text = home.run("explain", "command", "docker ps").stdout
+    assert text.startswith("ASK, in the sandbox") and '"docker *"' in text and "deny" not in text
 
 
 def test_a_project_entry_that_strict_drops_is_named(home):
@@ -66,9 +108,9 @@ def test_each_part_and_whether_it_leaves_the_sandbox(home):
     ]
     leaves = [
         home.json("explain", "command", text)["leaves_sandbox"]
-        for text in ("docker ps", "docker ps | head")
+        for text in ("docker ps", "docker ps | head", "for a in b; do docker ps; done")
     ]
-    assert leaves == [True, False]
+    assert leaves == [True, False, False]
 
 
 def test_what_was_observed_is_unknown_and_not_zero_without_verdicts(home):

@@ -112,6 +112,8 @@ def test_exclusions_are_judged_as_the_client_judges_them(lab):
         "id*",
         "/usr/bin/uname *",
         "wc * x",
+        "sh *",
+        "python3 *",
     ]
     steps = [
         "git status", "git", "git init /tmp/demo", "git init demo", "git -C /tmp status",
@@ -120,7 +122,10 @@ def test_exclusions_are_judged_as_the_client_judges_them(lab):
         "git status && git log", "git status > f", "git status 2>&1", "A=1 git status",
         "NODE_ENV=x git status", "timeout 5 git status", "git log $(pwd)", "git log $HOME",
         "/usr/bin/git status", "uname -a", "/usr/bin/uname -a", "git status; true", "(git status)",
-        "wc -l x", 'git "status"', 'git commit -m "a b"',
+        "wc -l x", 'git "status"', 'git commit -m "a b"', "for a in b; do id; done", "{ id; }",
+        "while id -x; do id; done", "if id; then id; fi", "case a in a) id;; esac", "! id", "id <<< a",
+        "export A=1; id", "[[ -e a ]] && id", "f() { id; }", "sh -c id", "sh -e a", "python3 -c 1",
+        "python3 -V", "exec id", "command id", "nohup id",
     ]  # fmt: skip
     policy = policy_of(lab, {"user": {"sandbox": {"enabled": True, "excludedCommands": patterns}}})
     theirs = {
@@ -207,3 +212,82 @@ def test_paths_are_judged_as_the_client_judges_them(lab, monkeypatch):
     assert dict(zip(reads + writes, ours, strict=True)) == dict(
         zip(reads + writes, theirs, strict=True)
     )
+
+
+def files(**keys):
+    return {"sandbox": sandbox()["sandbox"] | {"filesystem": keys}}
+
+
+LOOSENING = {
+    "sandbox": {
+        "credentials": {"preset": "none"},
+        "network": {"allowedDomains": ["a.test"]},
+        "filesystem": {"allowWrite": ["~/a"], "allow": ["~/b"], "allowRead": ["~/c", "~/.ssh"]},
+    },
+    "permissions": {"allow": ["Edit(~/d/**)", "WebFetch(domain:b.test)"]},
+}
+OBJECTS = files(
+    allow=["~/a", {"path": ["~/b", "~/c"]}],
+    deny=[{"path": "~/b", "access": "write"}, "~/d", {"path": ["~/project/e"]}],
+    ask=[{"path": "~/c", "access": "write"}],
+)
+OBJECTS["sandbox"]["credentials"] = {"preset": "none"}
+OBJECTS["sandbox"]["network"] = {
+    "allowedDomains": ["*.test"],
+    "ask": ["d.test"],
+    "deny": [
+        {"domain": ["a.test"]},
+        {"domain": "b.test", "path": "/**"},
+        "https://c.test/x",
+        {"domain": "d.test", "path": "/x"},
+    ],
+}
+# The settings of each scope.
+SETUPS = {
+    "rules as objects": {"user": OBJECTS},
+    "a rule that cannot be read": {"user": sandbox(allowedDomains=["a.test"], deny=["x.*.test"])},
+    "a project loosens": {"user": files(denyRead=["~/c"]), "project": LOOSENING},
+    "a project under a lock": {
+        "managed": {"sandbox": {"allowUnsandboxedCommands": False}},
+        "user": files(denyRead=["~/c"]),
+        "project": LOOSENING,
+        "local": {"sandbox": {"enabled": False}},
+    },
+    "reads are blocked outside": {
+        "user": files(allowWrite=["~/a"], allowRead=["~/b"]) | {"permissions": {"blockReadsOutsideWorkingDirectories": True}}
+    },
+    "faulty managed settings": {
+        "managed": {"sandbox": {"enabled": "yes", "filesystem": {"denyRead": [7, "~/a"]}, "network": {"deniedDomains": [7, "a.test"]}}},
+        "user": {"sandbox": {"filesystem": {"disabled": True}, "network": {"allowedDomains": ["*.test"]}}},
+    },
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_scopes_together_are_judged_as_the_client_judges_them(lab, monkeypatch, name):
+    paths = ["a/f", "b/f", "c/f", "d/f", "project/e/f", "project/f", ".ssh/id", ".ssh/id.pub"]
+    hosts = ["a.test", "b.test", "c.test", "d.test"]
+    for path in paths:
+        lab.put(path, "s")
+    script = [f"grep -qs s ~/{path} && echo read {path}; echo w >> ~/{path}" for path in paths]
+    script += [f"curl -so /dev/null http://{host}/" for host in hosts]
+    lab.put("project/check.sh", "\n".join(script))
+    bases = {"user": Path("/home/dev/.claude")}
+    read = [
+        load(lab.put(FILES[scope], data), scope, bases.get(scope, Path("/home/dev/project")))
+        for scope, data in SETUPS[name].items()
+    ]
+    arguments = ["--permission-mode", "dontAsk", "--allowedTools", "Bash"]
+    step = f"sh check.sh {' '.join(hosts)}"
+    (result,) = lab.run([step], managed=SETUPS[name].get("managed"), arguments=arguments)
+    theirs = {*re.findall(r"(?m)^read \S+", result["text"]), *lab.reached()}
+    # A write into a hidden directory seems to work, so only the real file tells.
+    theirs |= {f"write {path}" for path in paths if "w" in (lab.home / path).read_text()}
+    monkeypatch.setenv("HOME", "/home/dev")
+    policy = Policy(read, Path("/home/dev/project"))
+    ours = {host: policy.judge_host(host, 80) for host in hosts}
+    for path in paths:
+        ours[f"read {path}"] = filesystem.judge_read(policy, f"/home/dev/{path}")
+        ours[f"write {path}"] = filesystem.judge_write(policy, f"/home/dev/{path}")
+    assert result["sandboxed"] and policy.enabled
+    assert {subject for subject, ruling in ours.items() if ruling.verdict == "allow"} == theirs

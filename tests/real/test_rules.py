@@ -8,6 +8,7 @@ import json
 import pytest
 
 from tests.support.lab import sandbox
+from tests.support.settings import DROPPED, TOLERATED
 
 USER, PROJECT, LOCAL = (
     ".claude/settings.json",
@@ -88,3 +89,51 @@ def test_a_wrong_type_in_managed_settings_costs_only_that_key(lab):
     )
     assert result["sandboxed"] and lab.reached() == set()
     assert lab.output("doctor.json")["posture"]["stage"] == 2
+
+
+@pytest.mark.parametrize(
+    ("managed", "user", "state"),
+    [
+        (on(enabledPlatforms=["macos"]), ON, "off"),
+        (on(enabled="false"), ON, "off"),
+        (on(bwrapPath="/nonexistent"), ON, "off"),
+        ({}, on(excludedCommands=["*"]), "off"),
+        ({}, on(enabledPlatforms=["macos"]), "on"),
+    ],
+)
+def test_doctor_says_on_only_when_the_client_sandboxes(lab, managed, user, state):
+    (result,) = lab.run(
+        ["id"], user, managed=managed, before="observer doctor --json > ~/doctor.json"
+    )
+    assert lab.output("doctor.json")["posture"]["sandbox"] == state
+    assert result["sandboxed"] == (state == "on")
+
+
+def test_sandboxed_commands_need_approval_unless_told_otherwise(lab):
+    before = "observer explain command 'touch a' --json > ~/explain.json"
+    settings = {"sandbox": {"enabled": True}}
+    lab.run(["touch a"], settings, arguments=["--permission-mode", "dontAsk"], before=before)
+    assert not (lab.home / "project/a").exists() and lab.output("explain.json")["verdict"] == "ask"
+
+
+def test_the_client_loads_every_wrong_value_that_we_let_pass(lab):
+    (result,) = lab.run([IN_SANDBOX], TOLERATED)
+    assert result["sandboxed"]
+
+
+@pytest.mark.parametrize("start", range(0, len(DROPPED), 3))
+def test_the_client_drops_what_we_say_it_drops(lab, start):
+    """Each file would deny a host, were it loaded. The managed one is, and shows that this works."""
+    hosts = ["a.test", "b.test", "c.test", "managed.test"]
+    for path, host, sample in zip((USER, PROJECT, LOCAL), hosts, DROPPED[start:], strict=False):
+        lab.put(
+            path,
+            sample
+            | {
+                "permissions": {"deny": [f"WebFetch(domain:{host})"]}
+                | sample.get("permissions", {})
+            },
+        )
+    managed = ON | {"permissions": {"deny": ["WebFetch(domain:managed.test)"]}}
+    lab.run(["; ".join(f"curl -s http://{host}/" for host in hosts)], managed=managed)
+    assert lab.reached() == set(hosts[:3])

@@ -1,14 +1,13 @@
 """Ways out of the sandbox."""
 
-import os
-import shutil
 from collections.abc import Iterator
 
 from collectors import shell
 from observer.doctor.registry import Context, Problem, Severity, rule
 from observer.policy import commands, keys
-from observer.policy.keys import fragment
-from observer.policy.model import Entry, Policy
+from observer.policy.keys import KEYS, fragment
+from observer.policy.model import Entry
+from observer.policy.standing import HELPERS, missing_helpers, without_helpers
 
 WEAKER = {
     "sandbox.enableWeakerNestedSandbox": "exposes the host's /proc to commands",
@@ -18,36 +17,43 @@ WEAKER = {
     "sandbox.network.allowAllUnixSockets": "opens every Unix socket, Docker's too",
     "sandbox.filesystem.disabled": "switches off all file isolation",
 }
-HELPERS = {"bwrap": "bubblewrap", "socat": "socat"}
-
-
-def helper_path(policy: Policy, name: str) -> str | None:
-    entry = policy.setting(f"sandbox.{name}Path")
-    chosen = (
-        entry.value
-        if entry and isinstance(entry.value, str) and os.path.isabs(entry.value)
-        else name
-    )
-    return shutil.which(chosen.replace("\0", ""))
 
 
 @rule("missing-dependency", "warning")
 def missing_dependency(context: Context) -> Iterator[Problem]:
     """On Linux the sandbox needs bwrap and socat. Without them, commands run unsandboxed."""
     policy = context.policy
-    missing = [name for name in HELPERS if not helper_path(policy, name)]
-    if missing and policy.enabled and context.platform == "linux":
-        strict = policy.flag("sandbox.failIfUnavailable")
-        effect = "the client refuses to start" if strict else "commands run unsandboxed"
+    if policy.enabled and (why := without_helpers(policy)):
+        packages = " and ".join(HELPERS[name] for name in missing_helpers(policy))
         # A repository's or an organisation's file may be linted where it is not used.
         here = context.look or any(file.scope == "user" for file in context.files)
         yield Problem(
-            policy.setting("sandbox.enabled"),
-            f"{' and '.join(missing)} is not on PATH, so {effect}.",
-            f"Install {' and '.join(HELPERS[name] for name in missing)}, and fail closed:",
+            policy.switch,
+            f"{why}.",
+            f"Install {packages}, and fail closed:",
             fragment("sandbox.failIfUnavailable", True),
             None if here else "info",
         )
+
+
+@rule("excludes-everything", "error")
+def excludes_everything(context: Context) -> Iterator[Problem]:
+    """An exclusion such as `*` takes every simple command out of the sandbox."""
+    for entry in filter(commands.matches_everything, commands.exclusions(context.policy)):
+        message = f'"{entry.value}" matches any program, so commands run unsandboxed.'
+        yield Problem(entry, message, "Name the programs that cannot work in the sandbox.")
+
+
+@rule("exclusion-frees-whole-call", "warning")
+def exclusion_frees_whole_call(context: Context) -> Iterator[Problem]:
+    """Before 2.1.277, one excluded part takes a whole pipe or chain out of the sandbox."""
+    if context.older_than("2.1.277"):
+        for entry in commands.exclusions(context.policy):
+            message = (
+                f'With client {context.version}, a part that matches "{entry.value}" takes the'
+                " whole call out of the sandbox, whatever else it runs."
+            )
+            yield Problem(entry, message, "Upgrade Claude Code to 2.1.277 or later.")
 
 
 def can_never_match(entry: Entry) -> str | None:
@@ -69,10 +75,6 @@ def bare_exclusion(context: Context) -> Iterator[Problem]:
         message = (
             f'"{text}" matches only the bare command: with arguments, it stays in the sandbox.'
         )
-        if text == "git":
-            message += (
-                " git with -C or -c, and init or clone to another directory, stay there anyway."
-            )
         # With arguments of its own, it may well be meant exactly.
         severity: Severity | None = "info" if " " in text.strip() else None
         yield Problem(
@@ -99,7 +101,7 @@ def exclusion_never_matches(context: Context) -> Iterator[Problem]:
 @rule("escape-hatch", "info")
 def escape_hatch(context: Context) -> Iterator[Problem]:
     """The model may retry a blocked command outside the sandbox."""
-    key, policy = "sandbox.allowUnsandboxedCommands", context.policy
+    key, policy = keys.ESCAPE_HATCH, context.policy
     if policy.enabled and policy.flag(key, default=True):
         message = (
             "The model may retry a command with dangerouslyDisableSandbox; under bypassPermissions"
@@ -128,7 +130,8 @@ def bypass_without_sandbox(context: Context) -> Iterator[Problem]:
 def weaker_isolation(context: Context) -> Iterator[Problem]:
     """A switch that trades isolation for compatibility is on."""
     for key, effect in WEAKER.items():
-        if (entry := context.policy.setting(key)) and entry.value:
+        applies = KEYS[key].platform in (None, context.platform)
+        if applies and (entry := context.policy.setting(key)) and entry.value:
             yield Problem(
                 entry, f"{entry.path[-1]} {effect}.", "Remove it, unless a tool needs it."
             )

@@ -29,14 +29,14 @@ def hook_malformed(context: Context) -> Iterator[Problem]:
     shape = '{"matcher":"Bash","hooks":[{"type":"command","command":"./check.sh"}]}'
     for hook, entry in configured(context):
         if hook.fault:
-            fatal = hook.event in hooks.GUARDS
+            fatal = hook.fatal and entry.file.scope != "managed"
             message = f"This hook entry {hook.fault}. {DROPPED if fatal else 'It never runs.'}"
             yield Problem(
                 entry,
                 message,
                 "Each event has a list of entries like:",
                 shape,
-                "error" if fatal else None,
+                "error" if hook.fatal else None,
             )
 
 

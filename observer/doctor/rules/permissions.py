@@ -96,7 +96,9 @@ def wildcard_before_subcommand(context: Context) -> Iterator[Problem]:
 def single_slash_path(context: Context) -> Iterator[Problem]:
     """In a rule, `/p` is relative to the settings file. An absolute path is `//p`."""
     for found, path, entry in _rules(context, "Read", "Edit"):
-        if SYSTEM_ROOT.match(path):
+        # In a project's file, `/**` is a fair way to say "anywhere in the project".
+        anywhere = path.startswith("/**") and entry.file.scope in ("user", "managed")
+        if anywhere or SYSTEM_ROOT.match(path):
             meant = locations.abbreviate(filesystem.resolve_rule(path, entry, context.project))
             message = (
                 f"With one slash, {entry.value} is relative to the settings file, and means"
