@@ -14,7 +14,7 @@ from observer.allowlist import coverage
 from observer.allowlist.usage import client_events
 from observer.events.event import Event
 from observer.look import Look
-from observer.policy import commands, filesystem, hosts, standing
+from observer.policy import commands, filesystem, hosts, keys, standing
 from observer.policy.model import Policy, Ruling
 from observer.store import queries
 from observer.store.queries import ANYWHERE
@@ -34,10 +34,9 @@ class Explanation(Struct):
 
 
 def _off(policy: Policy) -> Ruling | None:
-    """Why no command runs in the sandbox. Exclusions are left out: they hold command by command."""
-    if policy.enabled and not standing.missing_helpers(policy):
-        return None
     found = standing.assess(policy)
+    if found.state == "on":
+        return None
     return Ruling("allow", f"the sandbox is off ({found.why or found.state})", found.entry)
 
 
@@ -105,6 +104,9 @@ def path(policy: Policy, given: str, writing: bool) -> Explanation:
 def command(policy: Policy, text: str) -> Explanation:
     script, placed = shell.parse(text), commands.place(policy, text)
     off = _off(policy)
+    # Even an exclusion of everything leaves some commands inside, so `placed` decides.
+    if off and off.entry and off.entry.key == keys.EXCLUDED:
+        off = None
     sandboxed = not (off or placed.leaves)
     automatic = sandboxed and policy.flag("sandbox.autoAllowBashIfSandboxed")
     details = []

@@ -334,6 +334,18 @@ def test_covering_everything_turns_it_on_on_macos(home, doctor):
     assert doctor("--platform", "macos")["posture"]["sandbox"] == "on"
 
 
+@pytest.mark.parametrize("is_strict", [True, False])
+def test_a_strict_list_makes_local_ports_managed_only(home, doctor, is_strict):
+    home.settings(net(strictAllowlist=is_strict, allowLocalPorts=[3000]))
+    assert ("ignored-in-scope" in fired(doctor("--platform", "macos"))) == is_strict
+
+
+def test_one_slash_before_a_glob_is_a_mistake_only_outside_a_project(home, doctor):
+    path = home.settings(rules(deny=["Read(/**/*.key)"]))
+    found = [fired(doctor("--settings", path, "--scope", scope)) for scope in ("user", "project")]
+    assert ["single-slash-path" in rules for rules in found] == [True, False]
+
+
 def test_a_projects_value_that_a_lock_overrules_is_named(home, doctor, managed):
     managed(LOCK)
     home.settings(on())

@@ -84,6 +84,14 @@ def test_without_a_helper_nothing_is_denied(home):
     assert result["verdict"] == "allow" and "socat" in result["why"]
 
 
+def test_an_exclusion_of_everything_opens_hosts_and_spares_only_simple_commands(home):
+    sandbox = {"enabled": True, "excludedCommands": ["*"], "network": {"deniedDomains": ["a.test"]}}
+    home.settings({"sandbox": sandbox})
+    assert home.json("explain", "host", "a.test")["verdict"] == "allow"
+    leaves = [home.json("explain", "command", c)["leaves_sandbox"] for c in ("id", "id > a")]
+    assert leaves == [True, False]
+
+
 def test_a_command_gets_one_answer(home):
     assert home.run("explain", "command", "docker ps").stdout.startswith("ASK, outside the sandbox")
     home.settings({"sandbox": {"enabled": True, "excludedCommands": ["docker"]}})

@@ -110,6 +110,10 @@ def ignored_in_scope(context: Context) -> Iterator[Problem]:
                 fix += ", and allowedDomains with it, since strict mode drops a project's list"
             message = f"The client ignores it in {entry.file.scope} settings."
             yield Problem(entry, message, f"{fix}:", fragment(key, entry.value))
+    for entry in context.policy.settings("sandbox.network.allowLocalPorts"):
+        if context.policy.strict and entry.file.scope != "managed":
+            message = "With a strict allowlist, the client reads it from managed settings alone."
+            yield Problem(entry, message, "Move it to managed settings.")
     for key in (keys.CREDENTIAL_FILES, keys.CREDENTIAL_VARIABLES):
         for entry in context.policy.entries(key):
             if entry.value["mode"] == "mask" and entry.file.scope not in keys.TRUSTED:
