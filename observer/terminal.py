@@ -5,6 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TextIO
 
 import click
@@ -118,9 +119,24 @@ def show(lines: Iterable[str], stream: TextIO | None = None) -> bool:
         stream.writelines(f"{line}\n" for line in lines)
         stream.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        discard(stream)
         return False
+    except OSError as error:
+        error.filename = error.filename or getattr(stream, "name", None)
+        raise
     return True
+
+
+def discard(stream: TextIO) -> None:
+    """Python flushes its streams as it exits, and exits 120 if that fails."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def tell(lines: Iterable[str]) -> None:
+    """Print remarks on stderr. They are not the answer, so losing them changes no exit code."""
+    if sys.stderr:
+        with suppress(OSError):
+            show(lines, sys.stderr)
 
 
 def bullets(texts: Iterable[object]) -> Iterator[str]:
@@ -129,4 +145,4 @@ def bullets(texts: Iterable[object]) -> Iterator[str]:
 
 
 def warn(text: object) -> None:
-    show([f"observer: {printable(text)}"], sys.stderr)
+    tell([f"observer: {printable(text)}"])

@@ -4,11 +4,13 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 import click
 
 from observer import __version__, errors
-from observer.terminal import warn
+from observer.terminal import discard, warn
 
 # Each command's module is imported only when it runs.
 COMMANDS = {
@@ -58,14 +60,35 @@ def observer() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Python exits 1 on a crash and click 2 on wrong usage, and both are verdicts here."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    status = _status(arguments)
+    if not _flush(sys.stdout):
+        status = errors.UNOBSERVABLE
+    _flush(sys.stderr)
+    return status
+
+
+def _flush(stream: TextIO | None) -> bool:
+    """Tell whether all was written that anyone was waiting for."""
+    if stream is None:
+        return True
+    try:
+        stream.flush()
+    except OSError as error:
+        discard(stream)
+        return isinstance(error, BrokenPipeError)
+    return True
+
+
+def _status(arguments: Sequence[str]) -> int:
+    """Python exits 1 on a crash and click 2 on wrong usage, and both are verdicts here."""
     try:
         return int(observer.main(arguments, "observer", standalone_mode=False) or errors.OK)
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return errors.USAGE
     except (click.Abort, KeyboardInterrupt):
         return errors.INTERRUPTED

@@ -15,7 +15,7 @@ from observer.cli.main import observer
 from observer.config import Config
 from scripts import generate_docs
 from tests.support.home import OBSERVER, wait_for
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, need
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,33 @@ def test_the_generated_pages_are_current(name):
     assert (ROOT / "docs" / name).read_text() == generate_docs.PAGES[name](), (
         "run python -m scripts.generate_docs"
     )
+
+
+def exit_on_a_full_disk(home, words, *streams):
+    need(os.path.exists("/dev/full"), "/dev/full")
+    with open("/dev/full", "w") as full:
+        chosen = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        return home.start(*words.split(), **chosen | dict.fromkeys(streams, full)).wait()
+
+
+@pytest.mark.parametrize("streams", [["stdout"], ["stdout", "stderr"]], ids="+".join)
+@pytest.mark.parametrize(
+    "words",
+    ["report", "report --json", "events", "hosts --csv", "propose", "doctor", "status", "config", "init --apply --yes", "completion zsh", "--help", "--version"],
+)  # fmt: skip
+def test_an_answer_that_cannot_be_written_is_no_verdict(home, words, streams):
+    home.session().refuse("a.test", verdicts=[])
+    assert exit_on_a_full_disk(home, words, *streams) == 2
+    assert not home.settings_file.exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("report --nonsense", 4), ("undo --yes", 1), ("init --apply --yes", 0), ("report", 1)],
+)
+def test_a_remark_that_cannot_be_written_changes_no_exit_code(home, words, status):
+    home.session().refuse("a.test")
+    assert exit_on_a_full_disk(home, words, "stderr") == status
 
 
 def test_version(home):
