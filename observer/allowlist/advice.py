@@ -11,9 +11,9 @@ from observer.allowlist import grants, stages
 from observer.allowlist.proposal import Proposal, wildcards
 from observer.allowlist.proposal import propose as sort_hosts
 from observer.allowlist.usage import measure
+from observer.changes.editing import Draft
 from observer.look import Look
 from observer.policy import commands, files
-from observer.policy.editing import Draft
 from observer.policy.files import SettingsFile
 from observer.policy.model import Policy
 from observer.store.queries import Scope

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from observer.changes.editing import Draft
 from observer.policy import keys
-from observer.policy.editing import Draft
 from observer.policy.model import Policy, credential_name
 
 

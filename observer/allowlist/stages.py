@@ -1,17 +1,19 @@
 """What each stage of the rollout adds to a settings file. Neither takes anything away."""
 
+import time
 from collections.abc import Iterable
+from contextlib import closing
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
 from observer import locations
+from observer.changes.editing import Draft
 from observer.events.knowledge import PROBE_HOST
 from observer.look import Look
 from observer.policy import domains, keys, places
-from observer.policy.editing import Draft
 from observer.policy.files import MISSING, SettingsFile
 from observer.policy.hosts import PASTE_AND_TUNNEL
-from observer.store import queries
+from observer.store import database, queries
 
 CARVE_OUTS = ("op", "docker", "ssh")
 VARIABLES = (
@@ -38,6 +40,13 @@ def own_paths() -> list[str]:
     return list(dict.fromkeys(map(locations.abbreviate, (locations.state_dir(), holder))))
 
 
+def note_start() -> None:
+    """`propose` looks back to when stage 1 was first applied."""
+    with closing(database.open_writable(locations.state_dir())) as store:
+        if store.milestone("init") is None:
+            store.set_milestone("init", time.time())
+
+
 def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
     draft = Draft(file)
     draft.switch_on("sandbox.enabled")
@@ -49,6 +58,8 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
         draft.add(keys.DENIED, host)
     for path in own_paths():
         draft.add(keys.DENY_WRITE, path)
+    # A write-denied path that does not exist gets a placeholder from the sandbox.
+    draft.directories.append(locations.config_file().parent)
     for place in places.STAGE_ONE_CREDENTIALS:
         _hide(draft, place.rstrip("/"), place.endswith("/"))
     for name in VARIABLES:

@@ -3,17 +3,17 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TextIO
 
 from observer import locations
-from observer.confinement import confinement
+from observer.changes.applying import require_unconfined as require_unconfined
 from observer.errors import FAILED, Refusal
-from observer.terminal import paint, printable, show, wrap
+from observer.terminal import paint, printable, show, tell, wrap
 
 
-def show_diff(lines: Iterable[str], to_stderr: bool = False) -> None:
+def show_diff(lines: Iterable[str], stream: TextIO | None = None) -> None:
     colours = {"+": "green", "-": "red"}
-    shown = (paint(printable(line), colours.get(line[:1])) for line in lines)
-    show(shown, sys.stderr if to_stderr else None)
+    show((paint(printable(line), colours.get(line[:1])) for line in lines), stream)
 
 
 def confirm(question: str, yes: bool) -> None:
@@ -31,9 +31,4 @@ def confirm(question: str, yes: bool) -> None:
 
 def report_written(name: str, backup: Path | None) -> None:
     kept = f" The old file is {locations.abbreviate(backup)}." if backup else ""
-    show(["", *wrap(f"Wrote {name}.{kept} `observer undo` takes it back.")], sys.stderr)
-
-
-def require_unconfined() -> None:
-    if sign := confinement():
-        raise Refusal(f"run this in your own terminal: it is inside a sandbox ({sign})")
+    tell(["", *wrap(f"Wrote {name}.{kept} `observer undo` takes it back.")])

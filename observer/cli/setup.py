@@ -3,23 +3,23 @@
 import os
 import shlex
 import shutil
+import sqlite3
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import closing
 
 import click
 
-from observer import config, locations, window
+from observer import config, window
 from observer.allowlist import stages
-from observer.cli.consent import confirm, report_written, require_unconfined, show_diff
+from observer.changes import applying, editing, showing
+from observer.changes.editing import Draft
+from observer.cli.consent import confirm, report_written, show_diff
 from observer.cli.options import answer, yes_option
+from observer.errors import FAILED, Refusal, describe
 from observer.look import Request
-from observer.policy import editing, files, history
-from observer.policy.editing import Draft
+from observer.policy import files
 from observer.policy.model import Policy
-from observer.store import database
-from observer.terminal import bullets, heading, printable, show, wrap
+from observer.terminal import bullets, heading, printable, show, warn, wrap
 
 
 @click.command()
@@ -35,10 +35,9 @@ def init(apply: bool, carve_outs: bool, yes: bool) -> None:
     """
     user = editing.require_valid(files.load(files.user_path(), "user"))
     draft = stages.stage_one(user, carve_outs)
-    history_request = Request(config.load(), window.last("30d"), ("claude",))
-    in_use = [] if carve_outs else answer(history_request, stages.carve_outs_in_use)
+    in_use = [] if carve_outs else _carve_outs_in_use()
     if draft.changes:
-        show_diff(editing.diff(user, draft.data))
+        show_diff(showing.diff(user, draft.data))
     show(_explanation(draft, in_use))
     if not apply:
         show(["", "Nothing was changed. `observer init --apply` does it."])
@@ -64,17 +63,26 @@ def _explanation(draft: Draft, in_use: list[str]) -> Iterator[str]:
         yield from ["", *wrap(f"{enabled.file.name} switches the sandbox off, whatever we write.")]
 
 
+def _carve_outs_in_use() -> list[str]:
+    """Only a hint comes of it, so a store that cannot be used does not stop `init`."""
+    request = Request(config.load(), window.last("30d"), ("claude",))
+    try:
+        return answer(request, stages.carve_outs_in_use)
+    except (OSError, sqlite3.Error) as error:
+        warn(f"your history could not be read: {describe(error)}")
+        return []
+
+
 def _apply(draft: Draft, yes: bool) -> None:
-    require_unconfined()
+    # The diff is on the screen already.
+    backup = applying.apply(draft, "init", lambda question, _: confirm(question, yes))
     if draft.changes:
-        confirm(f"Write {draft.file.name}?", yes)
-    with closing(database.open_writable(locations.state_dir())) as store:
-        # A write-denied path that does not exist gets a placeholder from the sandbox.
-        locations.config_file().parent.mkdir(parents=True, exist_ok=True)
-        if draft.changes:
-            report_written(draft.file.name, history.apply(draft, "init"))
-        if store.milestone("init") is None:
-            store.set_milestone("init", time.time())
+        report_written(draft.file.name, backup)
+    try:
+        stages.note_start()
+    except (OSError, sqlite3.Error) as error:
+        message = f"stage 1 is in place, but its start is not on record ({describe(error)})"
+        raise Refusal(f"{message}. Run this again.", FAILED) from error
 
 
 def _alias() -> Iterator[str]:
@@ -92,15 +100,15 @@ def _alias() -> Iterator[str]:
 @click.command()
 @yes_option
 def undo(yes: bool) -> None:
-    """Take back our last change to a settings file, and keep later edits.
+    """Take back this profile's last change to a settings file, and keep later edits.
 
     \b
     Example:
       observer undo
     """
-    require_unconfined()
-    plan = history.plan_undo()
-    show_diff(editing.diff(plan.file, plan.data))
-    confirm(f"Take back `observer {plan.applied.command}` in {plan.file.name}?", yes)
-    history.undo(plan)
-    show([printable(f"Took back `observer {plan.applied.command}`.")])
+
+    def ask(question: str, diff: list[str]) -> None:
+        show_diff(diff)
+        confirm(question, yes)
+
+    show([printable(f"Took back `observer {applying.undo(ask)}`.")])

@@ -1,0 +1,1 @@
+"""Plan, show, ask, write and undo: the only code that writes a user's settings."""

@@ -1,0 +1,49 @@
+"""Make a change, or take one back, in one call: check that it can be done, ask, and write."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from observer.changes import editing, history, showing, writing
+from observer.changes.editing import Draft
+from observer.confinement import confinement
+from observer.errors import Refusal
+
+# It is given the question and the redacted diff, and returns only if the user agrees.
+Ask = Callable[[str, list[str]], None]
+
+
+def require_unconfined() -> None:
+    """A sandboxed command must not change what holds it."""
+    if sign := confinement():
+        raise Refusal(f"run this in your own terminal: it is inside a sandbox ({sign})")
+
+
+def apply(draft: Draft, command: str, ask: Ask) -> Path | None:
+    """Returns the backup of the old file. A draft with no changes only gets its directories."""
+    require_unconfined()
+    if not draft.changes:
+        with writing.all_or_nothing(draft.file) as litter:
+            for directory in draft.directories:
+                writing.make_directory(directory, litter)
+        return None
+    writing.require_writable(editing.require_valid(draft.file))
+    ask(f"Write {draft.file.name}?", list(showing.diff(draft.file, draft.data)))
+    return history.apply(draft, command)
+
+
+def export(draft: Draft) -> None:
+    """Write a new file that the client does not read by itself, and so changes no setting."""
+    with writing.all_or_nothing(draft.file) as litter:
+        writing.replace(draft.file, editing.render(draft.data, None), litter)
+
+
+def undo(ask: Ask) -> str:
+    """Take back this profile's last change. Returns the command that made it."""
+    require_unconfined()
+    plan = history.plan_undo()
+    if plan.content != plan.file.raw:
+        writing.require_writable(plan.file)
+    question = f"Take back `observer {plan.applied.command}` in {plan.file.name}?"
+    ask(question, list(showing.diff(plan.file, plan.data)))
+    history.undo(plan)
+    return plan.applied.command

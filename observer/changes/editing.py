@@ -1,0 +1,130 @@
+"""Draft a change to a settings file, and take one back, without touching the disk."""
+
+import codecs
+import copy
+import json
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from observer.errors import FAILED, Refusal
+from observer.policy import files
+from observer.policy.files import MISSING, SettingsFile
+
+Data = dict[str, Any]
+
+
+class Change(Struct, frozen=True):
+    """`create` makes an empty section or list, `set` a value, and `add` an item of a list."""
+
+    action: Literal["create", "set", "add"]
+    key: str
+    value: Any = None
+    before: bool | None = None
+
+
+class Draft:
+    """A copy of a file's settings, and the changes made to it. It can only add and switch on.
+
+    `directories` are made when it is applied.
+    """
+
+    def __init__(self, file: SettingsFile) -> None:
+        self.file = file
+        self.data: Data = copy.deepcopy(file.data)
+        self.changes: list[Change] = []
+        self.directories: list[Path] = []
+
+    def get(self, key: str) -> Any:
+        return files.lookup(self.data, key)
+
+    def switch_on(self, key: str) -> None:
+        if (before := self.get(key)) is not True:
+            section, name = self._section(key)
+            section[name] = True
+            self.changes.append(Change("set", key, True, None if before is MISSING else before))
+
+    def add(self, key: str, item: Any) -> None:
+        items = self._ensure(key, [])
+        if item not in items:
+            items.append(item)
+            self.changes.append(Change("add", key, item))
+
+    def merge(self, key: str, value: Any) -> None:
+        """Add what is missing of a value, piece by piece, so that each can be taken back."""
+        if isinstance(value, list):
+            self._ensure(key, [])
+            for item in value:
+                self.add(key, item)
+        elif isinstance(value, dict) and not any("." in name for name in value):
+            self._ensure(key, {})
+            for name, inner in value.items():
+                self.merge(f"{key}.{name}", inner)
+        elif self.get(key) is MISSING:
+            section, name = self._section(key)
+            section[name] = value
+            self.changes.append(Change("set", key, value))
+
+    def _section(self, key: str) -> tuple[Data, str]:
+        parent, _, name = key.rpartition(".")
+        return self._ensure(parent, {}) if parent else self.data, name
+
+    def _ensure(self, key: str, empty: Any) -> Any:
+        section, name = self._section(key)
+        if name not in section:
+            section[name] = empty
+            self.changes.append(Change("create", key))
+        return section[name]
+
+
+def reverted(data: Data, changes: list[Change]) -> Data:
+    """Take changes back, where what they made is still there."""
+    data = copy.deepcopy(data)
+    for change in reversed(changes):
+        parent, _, name = change.key.rpartition(".")
+        section = files.lookup(data, parent) if parent else data
+        now = files.lookup(data, change.key)
+        if change.action == "add" and isinstance(now, list) and change.value in now:
+            now.remove(change.value)
+        elif change.action == "create" and now in ([], {}):
+            del section[name]
+        elif change.action == "set" and now == change.value:
+            if change.before is None:
+                del section[name]
+            else:
+                section[name] = change.before
+    return data
+
+
+def require_valid(file: SettingsFile) -> SettingsFile:
+    if file.unreadable:
+        raise Refusal(f"{file.path} cannot be read: {file.unreadable}", FAILED)
+    for fault in file.faults:
+        where = files.dotted(fault.path) or f"line {fault.line}"
+        raise Refusal(
+            f"{file.path} is invalid ({where}: {fault.message}), so Claude Code ignores it."
+            " Nothing was changed; `observer doctor` shows each fault.",
+            FAILED,
+        )
+    return file
+
+
+def render(data: Data, like: bytes | None) -> bytes:
+    """JSON with the indentation, line ends and byte-order mark that the file had."""
+    like = like or b"{\n  }\n"
+    indented = re.search(rb"\n([ \t]+)", like)
+    try:
+        like.decode()
+        text = json.dumps(
+            data,
+            indent=indented[1].decode() if indented else 2,
+            ensure_ascii=False,
+            allow_nan=False,
+        )
+    except ValueError as error:
+        raise Refusal(f"the file cannot be rewritten faithfully: {error}", FAILED) from error
+    raw = text.encode(errors="backslashreplace") + (b"\n" if like.endswith(b"\n") else b"")
+    raw = raw.replace(b"\n", b"\r\n") if b"\r\n" in like else raw
+    return codecs.BOM_UTF8 + raw if like.startswith(codecs.BOM_UTF8) else raw

@@ -1,0 +1,146 @@
+"""Apply a draft so that it can be undone, and undo it."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from observer import locations
+from observer.changes import editing, writing
+from observer.changes.editing import Change, Draft
+from observer.errors import FAILED, Refusal
+from observer.policy import files
+from observer.policy.files import SettingsFile
+from observer.policy.keys import Scope
+
+
+class Applied(Struct):
+    """One write of ours. It holds only what we added; the file as it was is in `backup`.
+
+    `profile` is the client's config directory. Records of the first release have none.
+    """
+
+    command: str
+    path: str
+    scope: Scope
+    backup: str | None
+    digests: tuple[str, str]
+    changes: list[Change]
+    profile: str | None = None
+
+    @property
+    def owner(self) -> Path | None:
+        """The profile under which it was made, if that can be told."""
+        if self.profile:
+            return Path(self.profile)
+        if self.scope == "user":
+            return Path(self.path).parent
+        return Path(self.backup).parents[1] if self.backup else None
+
+
+class Undo(Struct):
+    """`content` is None when the file did not exist before."""
+
+    record: Path
+    applied: Applied
+    file: SettingsFile
+    data: editing.Data
+    content: bytes | None
+
+
+def _digest(content: bytes | None) -> str:
+    return hashlib.sha256(content or b"").hexdigest()
+
+
+def _directory() -> Path:
+    return locations.state_dir() / "changes"
+
+
+def apply(draft: Draft, command: str) -> Path | None:
+    """Returns the backup."""
+    file = editing.require_valid(draft.file)
+    content = editing.render(draft.data, file.raw)
+    with writing.all_or_nothing(file) as litter:
+        for directory in draft.directories:
+            writing.make_directory(directory, litter)
+        backup = writing.back_up(file, litter)
+        applied = Applied(
+            command,
+            str(file.path),
+            file.scope,
+            str(backup) if backup else None,
+            (_digest(file.raw), _digest(content)),
+            draft.changes,
+            str(locations.claude_dir()),
+        )
+        for directory in (locations.state_dir(), _directory()):
+            writing.make_directory(directory, litter, 0o700)
+            locations.make_private(directory)
+        # The record comes first, so that no change can exist without one.
+        record = _directory() / f"{_next_number():06}-{int(time.time())}.json"
+        writing.create(record, msgspec.json.encode(applied), litter)
+        writing.replace(file, content, litter)
+    return backup
+
+
+def _records() -> list[Path]:
+    return sorted(_directory().glob("[0-9]*-*.json"))
+
+
+def _next_number() -> int:
+    return max((int(record.name.partition("-")[0]) for record in _records()), default=0) + 1
+
+
+def _read(record: Path) -> Applied:
+    try:
+        return msgspec.json.decode(record.read_bytes(), type=Applied)
+    except msgspec.DecodeError as error:
+        backups = locations.claude_dir() / "backups"
+        raise Refusal(f"{record} is damaged; backups are in {backups}", FAILED) from error
+
+
+def _first_of_this_profile(records: Iterable[Path]) -> tuple[Path, Applied]:
+    """Profiles share one state directory."""
+    others: list[Path] = []
+    for record in records:
+        applied = _read(record)
+        if not applied.owner or applied.owner.resolve() == locations.claude_dir().resolve():
+            return record, applied
+        others.append(applied.owner)
+    message = "there is no change of ours to undo"
+    if others:
+        message += f" in this profile; the last was made with CLAUDE_CONFIG_DIR={others[0]}"
+    raise Refusal(message, FAILED)
+
+
+def plan_undo() -> Undo:
+    record, applied = _first_of_this_profile(reversed(_records()))
+    file = editing.require_valid(files.load(Path(applied.path), applied.scope))
+    data = editing.reverted(file.data, applied.changes)
+    if _made_the_sandbox_block(applied, file):
+        data.pop("sandbox", None)
+    content = editing.render(data, file.raw) if data != file.data else file.raw
+    if _digest(file.raw) == applied.digests[1]:
+        # Nobody has edited it since, so it gets back its very bytes.
+        original = files.load(Path(applied.backup), applied.scope).raw if applied.backup else None
+        content = original if _digest(original) == applied.digests[0] else content
+    return Undo(record, applied, file, data, content)
+
+
+def _made_the_sandbox_block(applied: Applied, file: SettingsFile) -> bool:
+    """The first release recorded only a part of the block that it copied into a new file."""
+    if applied.profile or applied.backup:
+        return False
+    block = {"sandbox": file.data.get("sandbox")}
+    return _digest(editing.render(block, None)) == applied.digests[1]
+
+
+def undo(plan: Undo) -> None:
+    if plan.content != plan.file.raw:
+        with writing.all_or_nothing(plan.file) as litter:
+            writing.back_up(plan.file, litter)
+            writing.replace(plan.file, plan.content, litter)
+    plan.record.unlink()
