@@ -79,6 +79,7 @@ RUNS_LATER = (
     *("~/.local/share/uv", "~/.local/share/pipx", "~/.local/pipx", "~/.cache/pre-commit"),
     *("~/miniconda3", "~/anaconda3", "~/miniforge3", "~/Library/Python", "~/Applications"),
     *("~/.vim", "~/.vimrc", "~/.config/nvim", "~/.local/share/nvim", "~/.emacs.d", "~/.vscode"),
+    *("~/.bun/install/global", "~/.tmux/plugins", "~/.gemini", "~/.cursor", "~/.config/mise"),
     *("~/.config/autostart", "~/.config/systemd", "~/.config/environment.d"),
     *("~/.local/share/applications", "~/.local/share/systemd", "~/Library/LaunchAgents"),
     *("/Library", "/Applications", "/System", "/var/spool/cron", "/var/at", "/boot", "/proc"),
@@ -131,6 +132,9 @@ def portable(path: str) -> str:
 def spellings(path: str) -> list[str]:
     """The portable path, and where it leads if a link on this machine is on its way."""
     whole = "/" + posixpath.normpath(os.path.expanduser(path)).lstrip("/")
+    # These lead to the files of whichever process asks.
+    if whole.startswith(("/dev/fd", "/dev/std")):
+        return [whole]
     return list(dict.fromkeys(map(portable, (whole, os.path.realpath(whole)))))
 
 

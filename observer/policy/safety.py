@@ -54,14 +54,17 @@ UMBRELLAS = (
     "com.apple.systemconfiguration.",
     "com.apple.xpc.",
 )
-# These run whatever they are told to, or send any request.
+# These run any code, send any request or touch any file, as they are told.
 GENERAL = re.compile(
     r"(?:(?:a|ba|da|z|fi|k|c|tc|pw)?sh|python|pypy|node|nodejs|deno|bun|ruby|perl|php|lua|java"
     r"|rscript|osascript|[gm]?awk|sed|find|env|sudo|doas|su|xargs|nohup|nice|time|timeout|exec"
     r"|command|eval|busybox|open|xdg-open|tmux|screen|g?make|just|npm|npx|pnpm|pnpx|yarn|bunx|tsx"
     r"|uv|uvx|pip|pipx|poetry|pytest|tox|cargo|go|bundle|dotnet|swift|mvnw?|gradlew?"
-    r"|curl|wget|nc|ncat|socat)[\d.]*"
+    r"|claude|codex|code|shortcuts|launchctl|systemd-run|crontab|defaults"
+    r"|curl|wget|nc|ncat|socat|cat|cp|mv|ln|rm|dd|tee|tar|rsync)[\d.]*"
 )
+# These hand out the clipboard, the keychain or the screen, even with no arguments.
+REVEALING = ("pbpaste", "wl-paste", "xclip", "xsel", "security", "secret-tool", "screencapture")
 RUNNING_WORDS = ("run", "exec", "x", "dlx", "eval", "tool")
 
 
@@ -118,16 +121,18 @@ def _of_service(name: str) -> Danger | None:
 
 
 def _of_exclusion(pattern: str) -> Danger | None:
-    if "*" not in pattern:
-        return None
-    words = re.sub(r":\*$", " *", pattern).split()
+    words = re.sub(r":\*$", " *", pattern).split() or [""]
     fixed = list(takewhile(lambda word: "*" not in word, words))
     # `git*` is meant for git, but `*` and `py*` take in more than anyone can list.
     program = posixpath.basename(words[0].removesuffix("*"))
+    if program in REVEALING:
+        return Danger("credential", f"{program} hands secrets to commands")
+    if "*" not in pattern:
+        return None
     if "*" in program or len(program) < (1 if fixed else 3):
         return Danger("escape", "it lets any program run with no sandbox")
     if GENERAL.fullmatch(program) and not any(map(_names_the_work, fixed[1:])):
-        return Danger("escape", f"{program} can run any code, or send any request, for a command")
+        return Danger("escape", f"{program} does whatever a command tells it to, with no sandbox")
     return None
 
 

@@ -14,7 +14,7 @@ from observer.policy.safety import danger
 # For each type of grant: the kind of danger, and the grants that have it.
 VERDICTS = {
     WritePath: {
-        None: "~/.cache/uv ~/.cargo/registry ~/go/pkg/mod ~/Library/pnpm/store ~/notes ~/notes/** /tmp/build /private/tmp/build-* /opt/data /dev/null ~/.cargo/.package-cache ~/gopher",
+        None: "~/.cache/uv ~/.cargo/registry ~/go/pkg/mod ~/Library/pnpm/store ~/notes ~/notes/** /tmp/build /private/tmp/build-* /opt/data /dev/null /dev/stdout ~/.cargo/.package-cache ~/gopher",
         "credential": "~/.ssh ~/.SSH/config ~/.ssh/known_hosts ~/.cargo ~/.docker ~/.m2 ~/.s?h ~/.a* ~/app/.env /home/other/.aws /System/Volumes/Data/Users/a/.kube /users/a/.gnupg /private/etc",
         "escape": "~/go ~/go/** ~/.npm ~/.local/bin/x ~/.LOCAL/Bin ~/.zshrc ~/app/.git ~/app/.git/hooks /opt/tool/bin /usr/local ~/Library/LaunchAgents ~/state ~/.cache/pre-commit ~/.cache/pre-*",
         "wide": "/ /** ~ ~/ ~/* ~/**/x ~/. /home /Users /Users/a /root /tmp //tmp/ /tmp/* /private/tmp /PRIVATE/TMP /t* /private /var/run /run/user/501 /private/var/folders/ab/cd/T ~/.cache ~/.config ~/Library /System/Volumes/Data",
@@ -46,7 +46,8 @@ VERDICTS = {
     },
     Exclusion: {
         None: "gh_* docker:* python npm_publish_* python_deploy.py_* git*",
-        "escape": "* *_x py* python* bash_* /bin/sh_-c_* python3.12:* env_node_* npm_run_* uv_run_python_* curl_* go_*",
+        "escape": "* *_x py* python* bash_* /bin/sh_-c_* python3.12:* env_node_* npm_run_* uv_run_python_* curl_* go_* cp_*",
+        "credential": "pbpaste security:* /usr/bin/security_find-generic-password_*",
     },
 }  # fmt: skip
 

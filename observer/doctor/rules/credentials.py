@@ -170,7 +170,7 @@ def _cost(found: list[str]) -> str:
         for place, effect in places.CREDENTIALS.items()
         if {place, f"{place}/"} & set(found) and os.path.lexists(os.path.expanduser(place))
     }
-    return f"The cost, in the sandbox: {'; '.join(effects)}. " if effects else ""
+    return f", at a cost to sandboxed commands ({'; '.join(effects)})" if effects else ""
 
 
 @rule("credentials-readable-by-read-tool", "warning")
@@ -189,7 +189,7 @@ def readable_by_read_tool(context: Context) -> Iterator[Problem]:
         yield Problem(
             anchor,
             message,
-            f"{_cost(found)}Deny it:",
+            f"Deny it{_cost(found)}:",
             fragment("permissions.deny", rules),
             None if serious else "info",
         )
@@ -206,8 +206,8 @@ def readable_by_bash(context: Context) -> Iterator[Problem]:
     )
     if found and _all_read(context):
         message = f"Bash commands can read {', '.join(found)}."
-        fix = "Hide them:" if policy.enabled else "Switch the sandbox on, and hide them:"
-        fix = _cost(found) + fix
+        lead = "Hide them" if policy.enabled else "Switch the sandbox on, and hide them"
+        fix = f"{lead}{_cost(found)}:"
         setting = fragment(keys.DENY_READ, [place.rstrip("/") for place in found])
         anchor = policy.setting(keys.DENY_READ) or policy.setting("sandbox")
         yield Problem(anchor, message, fix, setting, None if serious else "info")
