@@ -11,7 +11,7 @@ import pytest
 from collectors.files import MAX_LINE
 from tests.support.home import targets, verdict
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt
-from tests.support.needs import need
+from tests.support.needs import PATH, need
 from tests.support.transcripts import stamp
 
 BLIND = ("unobservable", 2, None)
@@ -194,7 +194,11 @@ def test_ordinary_ways_of_saving_give_the_same_result(home, saving):
 def test_and_so_they_do_for_config_and_settings(home, saving):
     home.config.write_bytes(SAVINGS[saving]('sources = ["claude"]\nretention_days = 9\n'))
     home.settings_file.write_bytes(SAVINGS[saving]('{\n"sandbox": {"enabled": true}\n}\n'))
-    assert home.json("doctor")["posture"]["sandbox"] == "on"
+    # On Linux the sandbox is off without these two, and this machine may lack them.
+    for name in ("bwrap", "socat"):
+        home.program(f"bin/{name}", "")
+    path = f"{home.path / 'bin'}:{PATH}"
+    assert home.json("doctor", env={"PATH": path})["posture"]["sandbox"] == "on"
 
 
 @pytest.mark.parametrize(
