@@ -1,9 +1,10 @@
-"""What collectors produce, and the interface that every source has."""
+"""What collectors produce."""
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
+
+from collectors.causes import Cause
 
 Kind = Literal[
     "file-read", "file-write", "network", "socket", "mach", "exec", "syscall", "setup", "other"
@@ -17,9 +18,22 @@ Proof = Literal["transcript", "tag", "process", "foreign"]
 # "pending" has no result yet, "refused" never ran, and "monitor" is a script of the Monitor tool.
 Sandboxing = Literal["sandboxed", "unsandboxed", "unknown", "pending", "refused", "monitor"]
 # Why a command ran outside the sandbox.
-RETRY = "dangerouslyDisableSandbox"
-EXCLUDED = "excluded command"
-OFF = "sandbox off or unavailable"
+Escape = Literal["dangerouslyDisableSandbox", "excluded command", "sandbox off or unavailable"]
+RETRY: Escape = "dangerouslyDisableSandbox"
+EXCLUDED: Escape = "excluded command"
+OFF: Escape = "sandbox off or unavailable"
+# How far a call has come.
+CALLED, OVERDUE, ANSWERED, ENDED = range(4)
+# Allowed verdicts that one sighting sums up lie no further apart than this.
+LONGEST_SUM = 60
+
+
+class Origin(Struct, frozen=True):
+    """Whose records they are. `profile` is the agent's config directory. No `machine` is ours."""
+
+    agent: str = ""
+    profile: str = ""
+    machine: str = ""
 
 
 class Span(NamedTuple):
@@ -30,13 +44,17 @@ class Span(NamedTuple):
 
 
 class Sighting(Struct, frozen=True, gc=False, array_like=True):
-    """One source's record of one verdict. `key` is unique within the source."""
+    """One source's record of one verdict. `key` is unique within the source.
+
+    Allowed verdicts are summed up: `count` of them came from `time` to `last`.
+    """
 
     source: str
     key: str
     time: float | None
     route: Route
     kind: Kind
+    cause: Cause
     operation: str | None
     target: str | None
     process: str | None = None
@@ -52,27 +70,35 @@ class Sighting(Struct, frozen=True, gc=False, array_like=True):
     directory: str | None = None
     ppid: int | None = None
     uid: int | None = None
+    last: float | None = None
 
 
 class Command(Struct, frozen=True, gc=False, cache_hash=True):
-    """One Bash call. Of two records of a call, the store keeps the one of higher `rank`."""
+    """One shell call.
+
+    Of two records of a call, the store keeps that of the later stage, and then the `original`
+    before a fork's copy. `suspicion` is why the sandbox may have caused a failure.
+    """
 
     call: str
     start: float
     end: float | None
-    rank: int
+    stage: int
+    original: bool
     sandboxing: Sandboxing
-    why: str | None
+    why: Escape | None
     text: str | None
     session: str | None
     project: str | None
     mode: str | None
     entrypoint: str | None
     version: str | None
+    failed: bool | None = None
+    suspicion: str | None = None
 
 
 class Capture(Struct, frozen=True, gc=False):
-    """Proof that unlisted hosts could be seen, for a call or a session (the `anchor`)."""
+    """Proof that unlisted hosts could be seen, for an `anchor`: a call, a session, or all."""
 
     anchor: str
     basis: Literal["verdicts", "strict"]
@@ -81,13 +107,17 @@ class Capture(Struct, frozen=True, gc=False):
 
 
 class Gap(Struct, frozen=True, gc=False):
-    """A stretch of one source whose records were lost. No times means that it has none."""
+    """A stretch of one source whose records were lost. No times means that it has none.
+
+    A loss `everywhere` came before any source had the records, so no other can make up for it.
+    """
 
     source: str
     key: str
     start: float | None
     end: float | None
     reason: str
+    everywhere: bool = False
 
 
 class Cursor(Struct, frozen=True, gc=False):
@@ -103,48 +133,39 @@ class Unobservable(Struct, frozen=True):
 
     reason: str
     remedy: str
+    cause: Literal["unreadable", "missing", "internal"] = "unreadable"
 
 
 class Batch(Struct):
     """Records that the store commits together or not at all.
 
-    `healed` names, by source and key, gaps whose records have turned up after all.
+    `healed` has the keys of gaps whose records have turned up after all, and `forgotten` the names
+    of cursors whose files are gone.
     """
 
     sightings: list[Sighting] = []
     commands: list[Command] = []
     captures: list[Capture] = []
     gaps: list[Gap] = []
-    healed: list[tuple[str, str]] = []
+    healed: list[str] = []
     cursors: list[Cursor] = []
+    forgotten: list[str] = []
     covered: list[Span] = []
 
     def extend(self, other: "Batch") -> None:
         for name in self.__struct_fields__:
             getattr(self, name).extend(getattr(other, name))
 
-    def __len__(self) -> int:
-        return len(self.sightings) + len(self.commands) + len(self.captures) + len(self.cursors)
-
 
 class Ledger(Protocol):
-    """What the store already has."""
+    """What the store already has of one source. One that is not `durable` will be thrown away."""
 
-    def uncovered(self, source: str, window: Span) -> list[Span]: ...
+    durable: bool
 
-    def stamps(self, source: str) -> dict[str, str]: ...
+    def covered(self) -> list[Span]: ...
 
-    def cursor(self, source: str, name: str) -> bytes | None: ...
+    def uncovered(self, window: Span) -> list[Span]: ...
 
+    def stamps(self) -> dict[str, str]: ...
 
-class Source(Protocol):
-    """One place that holds evidence."""
-
-    name: str
-    limits: str
-
-    def present(self) -> bool:
-        """Whether this machine has the source at all."""
-
-    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        """Yield what the ledger lacks of the window. Each batch is committed before the next."""
+    def cursor(self, name: str) -> bytes | None: ...

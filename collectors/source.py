@@ -2,13 +2,13 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from msgspec import Struct
 
-from collectors.records import Batch, Ledger, Span, Unobservable
+from collectors.records import Batch, Ledger, Origin, Span, Unobservable
 
 
 class Watch(Struct, frozen=True):
@@ -18,6 +18,30 @@ class Watch(Struct, frozen=True):
     pattern: str
     recursive: bool = False
     separate: bool = False
+
+
+class Unreadable(Exception):
+    """A saved file cannot be read, and the message names the cause."""
+
+
+class Format(Struct, frozen=True):
+    """A form in which a source's evidence is saved. `read` gets a name, and blocks of whole lines.
+
+    `mark` is a pattern that tells the format wherever in the file it first appears. What comes
+    before it is dropped if the format `has_title`. A `loose` mark yields to others on its line.
+    Where the mark of the `wider` format appears too, the file is of that one.
+    """
+
+    mark: bytes
+    read: Callable[[str, Iterator[bytes]], Iterator[Batch]]
+    has_title: bool = False
+    loose: bool = False
+    wider: "Format | None" = None
+
+
+class BinaryFormat(Struct, frozen=True):
+    magic: bytes
+    read: Callable[[IO[bytes]], Iterator[Batch]]
 
 
 class Canary(ABC):
@@ -42,6 +66,9 @@ class Source(ABC):
     name: str
     limits: str
     role: Literal["agent", "kernel"] = "kernel"
+    origin = Origin()
+    # A source that carries the same records, so that either one is enough.
+    twin: str | None = None
     # Whether `follow` tells of changes.
     followable = False
     # The seconds to leave between two reads, where even one that finds nothing is costly.
@@ -54,6 +81,9 @@ class Source(ABC):
     @abstractmethod
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
         """Yield what the ledger lacks of the window. Each batch is committed before the next."""
+
+    def formats(self) -> Sequence[Format | BinaryFormat]:
+        return ()
 
     def watches(self) -> list[Watch]:
         return []
@@ -68,3 +98,17 @@ class Source(ABC):
 
     def canary(self) -> Canary | None:
         return None
+
+
+class AgentSource(Source):
+    """An agent's own files. It also knows the agent's processes, which kernel rows name."""
+
+    role = "agent"
+
+    @abstractmethod
+    def session_in(self, environment: Mapping[str, str]) -> tuple[str | None, bool]:
+        """The session that a child's environment names, and whether it has the sandbox's mark."""
+
+    @abstractmethod
+    def session_of(self, pid: int, started: float) -> str | None:
+        """The session that a process runs, if it is the agent itself."""

@@ -15,12 +15,13 @@ class Refusal(Exception):
         self.status = status
 
 
-INTERNAL = "internal error"
-
-
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, sqlite3.Error | OSError | Refusal):
         return str(error)
-    return f"{INTERNAL}: {type(error).__name__}: {error}"
+    return describe_fault(error)
+
+
+def describe_fault(error: Exception) -> str:
+    return f"internal error: {type(error).__name__}: {error}"

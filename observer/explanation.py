@@ -1,7 +1,8 @@
 """What the policy says of one host, path or command, and what was seen of it."""
 
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -11,13 +12,12 @@ from collectors.endpoints import split_endpoint
 from collectors.paths import is_under, physical
 from collectors.redact import redact_command
 from observer.allowlist import coverage
-from observer.allowlist.usage import client_events
 from observer.events.event import Event
-from observer.look import Look
+from observer.events.reading import all_events, merged
+from observer.ingest.snapshot import Snapshot
 from observer.policy import commands, filesystem, hosts, keys, standing
 from observer.policy.model import Policy, Ruling
-from observer.store import queries
-from observer.store.queries import ANYWHERE
+from observer.store.records import RAN
 from observer.window import iso
 
 Observed = dict[str, Any]
@@ -28,7 +28,7 @@ class Explanation(Struct):
     """`details` are further rulings, each with what it is about."""
 
     ruling: Ruling
-    observe: Callable[[Look], Observed]
+    observe: Callable[[Snapshot], Observed]
     details: list[tuple[str, Ruling]] = []
     leaves_sandbox: bool | None = None
 
@@ -47,14 +47,22 @@ def _unless_off(policy: Policy, ruling: Ruling) -> Ruling:
     return Ruling("allow", why, off.entry)
 
 
-def _tally(events: list[Event]) -> Observed:
-    denials = [event for event in events if event.verdict == "denied"]
-    latest = max(denials or events, key=lambda event: event.time or 0, default=None)
+def _tally(events: Iterable[Event]) -> Observed:
+    """The latest is the latest denial, if there is one."""
+    counts, latest = Counter[str](), None
+    for event in events:
+        counts["approved" if event.cause == "approved" else event.verdict] += event.count
+        latest = max(latest or event, event, key=lambda e: (e.verdict == "denied", e.last or 0))
     return {
-        "denied": sum(event.count for event in denials),
-        "last": iso(latest.time if latest else None),
+        "reached": counts["allowed"],
+        "denied": counts["denied"],
+        "last": iso(latest.last if latest else None),
         "command": latest.command if latest else None,
     }
+
+
+def _denials(events: Iterable[Event]) -> Observed:
+    return {name: value for name, value in _tally(events).items() if name != "reached"}
 
 
 def host(policy: Policy, target: str, on_linux: bool) -> Explanation:
@@ -63,19 +71,15 @@ def host(policy: Policy, target: str, on_linux: bool) -> Explanation:
     if on_linux and hosts.is_loopback(name):
         ruling = Ruling("deny", "on Linux, loopback skips the proxy and is private to each command")
 
-    def observe(look: Look) -> Observed:
-        events = [
-            event
-            for event in client_events(look, ANYWHERE)
-            if event.kind == "network" and event.target
-            if split_endpoint(event.target)[0] == name
-            and port in (None, split_endpoint(event.target)[1])
-        ]
-        reached = sum(
-            e.count for e in events if e.verdict == "allowed" and e.operation != "approval"
-        )
-        visible = coverage.measure(look.store, look.request.window.span, ANYWHERE).sees_listed_hosts
-        return {"reached": reached if reached or visible else None} | _tally(events)
+    def observe(snapshot: Snapshot) -> Observed:
+        seen = _tally(event for event in all_events(snapshot) if is_about_it(event))
+        if not (seen["reached"] or coverage.measure(snapshot).sees_listed_hosts):
+            seen["reached"] = None
+        return seen
+
+    def is_about_it(event: Event) -> bool:
+        its_name, its_port = split_endpoint(event.target or "")
+        return event.kind == "network" and its_name == name and port in (None, its_port)
 
     return Explanation(_unless_off(policy, ruling), observe)
 
@@ -88,11 +92,9 @@ def path(policy: Policy, given: str, writing: bool) -> Explanation:
     )
     tool, kind = ("Edit", "file-write") if writing else ("Read", "file-read")
 
-    def observe(look: Look) -> Observed:
-        events = client_events(look, ANYWHERE)
-        return _tally(
-            [e for e in events if e.kind == kind and is_under(physical(e.target or ""), real)]
-        )
+    def observe(snapshot: Snapshot) -> Observed:
+        events = (event for event in merged(snapshot) if event.kind == kind)
+        return _denials(e for e in events if is_under(physical(e.target or ""), real))
 
     by_tool = (
         f"the {tool} tool, which is outside the sandbox",
@@ -124,13 +126,13 @@ def command(policy: Policy, text: str) -> Explanation:
     deciding = next(iter(placed.entries), None)
     place = off or Ruling("deny" if sandboxed else "allow", placed.why, deciding)
 
-    def observe(look: Look) -> Observed:
+    def observe(snapshot: Snapshot) -> Observed:
         stored = redact_command(text)
-        runs = queries.commands(look.store, look.request.window.span, "text = ?", (stored,))
-        counts = {name: sum(run.sandboxing == name for run in runs) for name in queries.RAN}
-        return counts | _tally(
-            [event for event in client_events(look, ANYWHERE) if event.command == stored]
+        runs = Counter[str](
+            c.sandboxing for c in snapshot.commands(words=[stored]) if c.text == stored
         )
+        counts: Observed = {name: runs[name] for name in RAN}
+        return counts | _denials(e for e in all_events(snapshot) if e.command == stored)
 
     strongest = max(rulings, key=lambda ruling: STRENGTH.index(ruling.verdict))
     return Explanation(

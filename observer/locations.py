@@ -49,4 +49,7 @@ def make_private(directory: Path) -> Path:
 def abbreviate(path: object) -> str:
     """Write the home directory as `~`."""
     text, home = str(path), (os.environ.get("HOME") or os.path.expanduser("~")).rstrip("/")
-    return "~" + text[len(home) :] if home and (text + "/").startswith(home + "/") else text
+    for spelling in (home, home.removeprefix("/private")):
+        if spelling and (text + "/").startswith(spelling + "/"):
+            return "~" + text[len(spelling) :]
+    return text

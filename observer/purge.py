@@ -4,7 +4,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from observer import locations, spool
+from collectors.claude import spool
+from observer import locations
 from observer.errors import FAILED, Refusal
 from observer.store import database, locks
 
@@ -24,9 +25,9 @@ def stored() -> list[Path]:
 
 
 def require_idle() -> None:
-    if locks.is_locked(locations.state_dir() / locks.DAEMON_LOCK):
+    if locks.daemon_is_running(locations.state_dir()):
         raise Refusal("the daemon is running: stop it first (`observer service uninstall`)", FAILED)
-    if len(spool.finished()) < len(list(locations.spool_dir().glob("*/"))):
+    if not all(map(spool.has_ended, spool.runs(locations.spool_dir()))):
         raise Refusal("a client is running under `observer run`: end it first", FAILED)
 
 

@@ -8,15 +8,15 @@ import time
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from collectors import files, saved
+from collectors import files
 from collectors.claude.source import Claude
 from collectors.records import Span
 from observer.allowlist import stages
-from observer.ingest import ingest
-from observer.policy import editing, history
+from observer.changes import editing, history
 from observer.policy import files as settings_files
 from observer.store import database
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt, tag
+from tests.support.stores import ingest, read_saved
 
 quick = settings(
     max_examples=25,
@@ -107,9 +107,7 @@ SAMPLES = {
 def test_any_block_size_gives_the_same_sightings(home, monkeypatch, name, size):
     def read():
         return [
-            s
-            for _, batch in saved.read(str(home.file("sample", SAMPLES[name])))
-            for s in batch.sightings
+            s for batch in read_saved(home.file("sample", SAMPLES[name])) for s in batch.sightings
         ]
 
     monkeypatch.setattr(files, "BLOCK", 1 << 20)

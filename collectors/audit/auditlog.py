@@ -3,12 +3,12 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from collectors.audit.canary import AuditCanary, last_lines
 from collectors.records import Batch, Ledger, Span, Unobservable
-from collectors.source import Canary, Source, Watch
+from collectors.source import BinaryFormat, Canary, Format, Source, Watch
 
 DEFAULT_LOG = Path("/var/log/audit/audit.log")
 DAEMON_CONFIG = Path("/etc/audit/auditd.conf")
@@ -27,6 +27,7 @@ def configured_log() -> Path:
 
 class AuditLog(Source):
     name = "auditd"
+    twin = "journald"
     limits = LIMITS
 
     def __init__(self, path: Path) -> None:
@@ -37,6 +38,11 @@ class AuditLog(Source):
 
     def canary(self) -> Canary:
         return AuditCanary(lambda _: last_lines(self.path))
+
+    def formats(self) -> Sequence[Format | BinaryFormat]:
+        from collectors.audit import formats
+
+        return formats.OF_AUDITD
 
     def present(self) -> bool:
         try:

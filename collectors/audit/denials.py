@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from collectors.audit import apparmor, syscalls
 from collectors.audit.records import Fields, Record, number, text
+from collectors.causes import Cause
 from collectors.endpoints import endpoint
 from collectors.paths import absolute
 from collectors.records import Kind, Route, Sighting
@@ -33,6 +34,7 @@ class Denial(Struct, frozen=True):
     target: str | None
     reason: str
     fields: Fields
+    cause: Cause = "security-module"
 
 
 class Event:
@@ -76,6 +78,7 @@ def _sighting(source: str, key: str, time: float | None, found: Denial, event: E
         time,
         found.route,
         found.kind,
+        "start-failure" if found.kind == "setup" else found.cause,
         found.operation,
         found.target and redact_text(found.target),
         process or None,
@@ -173,16 +176,18 @@ def _failed_call(event: Event) -> Iterator[Denial]:
     name = syscalls.name_of(call.get("arch"), call.get("syscall"))
     if code == ENETUNREACH:
         address = syscalls.socket_address(event.first("SOCKADDR").get("saddr", ""))
-        yield Denial("syscall", "network", name, address, "no direct network in the sandbox", call)
+        reason = "no direct network in the sandbox"
+        yield Denial("syscall", "network", name, address, reason, call, "no-route")
     elif code == EROFS and not name.startswith(("access", "faccess")):
-        yield Denial(
-            "syscall", "file-write", name, _path(event, name), "read-only file system", call
-        )
+        reason = "read-only file system"
+        yield Denial("syscall", "file-write", name, _path(event, name), reason, call, "read-only")
     elif code == EBUSY and name in syscalls.REMOVING:
-        yield Denial("syscall", "file-write", name, _path(event, name), "protected path", call)
+        reason = "protected path"
+        yield Denial("syscall", "file-write", name, _path(event, name), reason, call, "protected")
     elif code == EACCES and any(path.get("rdev") == DEV_NULL for path in event.all("PATH")):
         kind: Kind = "file-write" if _writes(event, name) else "file-read"
-        yield Denial("syscall", kind, name, _path(event, name), "masked file", call)
+        cause: Cause = "protected" if kind == "file-write" else "hidden"
+        yield Denial("syscall", kind, name, _path(event, name), "masked file", call, cause)
 
 
 def _writes(event: Event, name: str) -> bool:

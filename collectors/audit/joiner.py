@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from collectors.audit import denials
-from collectors.audit.machine import KERNEL_LOST
 from collectors.audit.records import SUPPRESSED, Record, number, time_of
 from collectors.records import Batch, Gap, Sighting
 
@@ -12,6 +11,7 @@ OPEN_EVENTS = 512
 # The kernel's rate limit covers this many seconds from the first line that it let through.
 RATE_WINDOW = 5
 RATE_LIMITED = "the kernel log dropped audit records at its rate limit"
+KERNEL_LOST = "the kernel lost audit records"
 
 
 class Joiner:
@@ -25,6 +25,7 @@ class Joiner:
         self.time: float | None = None
         self._open: dict[str, list[Record]] = {}
         self.unlimited = False
+        self._limited: list[Gap] = []
         self._batch = Batch()
 
     def add(self, record: Record) -> None:
@@ -48,12 +49,13 @@ class Joiner:
         start = self.time or time
         end = start and (min(time, start + RATE_WINDOW) if time else start + RATE_WINDOW)
         if match[1]:
-            self.lose(start, end, RATE_LIMITED)
+            self._limited.append(Gap(self.source, f"lost:{start}:{end}", start, end, RATE_LIMITED))
             return True
         # An overflow can come at any time after the last record that got through.
         if start and time:
             start, end = min(start, time), max(start, time)
-        self._batch.gaps.append(Gap(self.source, f"kernel:{start}:{end}", start, end, KERNEL_LOST))
+        gap = Gap(self.source, f"kernel:{start}:{end}", start, end, KERNEL_LOST, everywhere=True)
+        self._batch.gaps.append(gap)
         return True
 
     def lose(self, start: float | None, end: float | None, reason: str) -> None:
@@ -62,8 +64,9 @@ class Joiner:
     def take(self) -> Batch:
         """What the events that have been closed so far came to."""
         batch, self._batch = self._batch, Batch()
-        if self.unlimited:
-            batch.gaps = [gap for gap in batch.gaps if gap.reason != RATE_LIMITED]
+        if not self.unlimited:
+            batch.gaps += self._limited
+        self._limited = []
         return batch
 
     def flush(self, may_grow: Callable[[str], bool] = lambda event: False) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from collectors.audit.canary import AuditCanary
 from collectors.audit.machine import auditd_started, booted
 from collectors.process import ToolError
 from collectors.records import Batch, Gap, Ledger, Span, Unobservable
-from collectors.source import Canary, Source
+from collectors.source import BinaryFormat, Canary, Format, Source
 
 if TYPE_CHECKING:
     from collectors.audit.journal_access import Access
@@ -33,11 +33,17 @@ ENABLE_SOCKET = (
 
 class Journal(Source):
     name = "journald"
+    twin = "auditd"
     limits = LIMITS
     followable = True
 
     def __init__(self, directory: Path | None, audit_log: Path, limit: float) -> None:
         self.directory, self.audit_log, self.limit = directory, audit_log, limit
+
+    def formats(self) -> Sequence[Format | BinaryFormat]:
+        from collectors.audit import formats
+
+        return formats.OF_JOURNAL
 
     def present(self) -> bool:
         try:
@@ -68,7 +74,7 @@ class Journal(Source):
         try:
             access = self.access()
             bypassed = self._bypassed_by_auditd(access, window)
-            for span in reversed(ledger.uncovered(self.name, window)):
+            for span in reversed(ledger.uncovered(window)):
                 yield from self._read(access, span, covers=not bypassed)
         except (OSError, ToolError) as error:
             yield Unobservable(_cause(error), "check that `journalctl --system -n1` works for you")

@@ -8,7 +8,6 @@ from pathlib import Path
 # Newer versions of auditd use the first.
 PID_FILES = (Path("/run/audit/auditd.pid"), Path("/run/auditd.pid"))
 # The reason of the one gap that audit.log and the journal always share.
-KERNEL_LOST = "the kernel lost audit records"
 
 
 def booted() -> float:

@@ -51,13 +51,13 @@ class Rotation:
         self._offset = 0
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch]:
-        saved = ledger.cursor(SOURCE, "tail")
+        saved = ledger.cursor("tail")
         tail = msgspec.json.decode(saved, type=Tail) if saved else None
         # The cursor does not depend on the clock, but far behind the window it would be a scan.
         if tail and window.start - 60 <= tail.time and window.end >= self.now - DISORDER:
             yield from self._resume(tail)
-        yield from self._retry(window, ledger.stamps(SOURCE))
-        for span in reversed(ledger.uncovered(SOURCE, window)):
+        yield from self._retry(window, ledger.stamps())
+        for span in reversed(ledger.uncovered(window)):
             yield Batch(gaps=self._rotated_away(span))
             for stretch in search.stretches(self.logs, span, self.now):
                 yield from self._scan(stretch, span)
@@ -87,9 +87,7 @@ class Rotation:
             if log.foreign or log.fault:
                 yield Batch(cursors=[failure])
             else:
-                yield Batch(
-                    healed=[(SOURCE, failure.name)], cursors=[Cursor(failure.name, "", b"")]
-                )
+                yield Batch(healed=[failure.name], cursors=[Cursor(failure.name, "", b"")])
 
     def _rotated_away(self, span: Span) -> list[Gap]:
         oldest = next((log for log in self.logs if log.head or log.fault), None)

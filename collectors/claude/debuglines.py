@@ -1,18 +1,20 @@
 """The forms of the debug lines that we read. `observer run` loads this, so it imports little."""
 
-from typing import Literal
+from collectors.causes import Cause
 
 PREFIX = b"[SandboxDebug] "
-BY_RULE = "allowed by a rule"
-VERDICTS: dict[str, tuple[Literal["allowed", "denied"], str]] = {
-    "User allowed:": ("allowed", "no rule matched, and the permission mode or the user allowed it"),
-    "Allowed by config rule:": ("allowed", BY_RULE),
-    "Allowed by per-command rule:": ("allowed", "allowed for one command"),
-    "Denied by config rule:": ("denied", "host is on the deny list"),
-    "User denied:": ("denied", "user denied"),
-    "No matching rule, denying:": ("denied", "host is not on the allow list"),
-    "No matching config rule, denying:": ("denied", "host is not on the allow list"),
-    "Denied address(es) for": ("denied", "resolved to a refused address"),
+VERDICTS: dict[str, tuple[Cause, str]] = {
+    "User allowed:": (
+        "permitted",
+        "no rule matched, and the permission mode or the user allowed it",
+    ),
+    "Allowed by config rule:": ("listed", "allowed by a rule"),
+    "Allowed by per-command rule:": ("declared", "allowed for one command"),
+    "Denied by config rule:": ("deny-listed", "host is on the deny list"),
+    "User denied:": ("not-approved", "user denied"),
+    "No matching rule, denying:": ("not-listed", "host is not on the allow list"),
+    "No matching config rule, denying:": ("not-listed", "host is not on the allow list"),
+    "Denied address(es) for": ("refused-address", "resolved to a refused address"),
 }
 # A path with a newline can put anything at the start of a line, so only whole lines count.
 VERDICT = (

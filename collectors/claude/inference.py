@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from collectors import shell
+from collectors.causes import Cause
 from collectors.claude.filepolicy import FilePolicy
 from collectors.claude.signatures import FILE_SIGNATURES, JOINS, NEEDLES, SIGNATURES, Signature
 from collectors.endpoints import endpoint, split_endpoint
@@ -35,6 +36,7 @@ class Denial(Struct, frozen=True):
     """A denial before it is tied to its call."""
 
     kind: Kind
+    cause: Cause
     operation: str | None
     target: str | None
     reason: str | None
@@ -131,7 +133,9 @@ def _signed(signature: Signature, fields: dict[str, str], run: Run) -> Denial | 
             return None
         target = endpoint(redact_host(host.rstrip(":")), fields.get("port"))
     process = fields.get("program") or shell.program_for(run.command, host)
-    return Denial(signature.kind, signature.operation, target, signature.reason, process)
+    return Denial(
+        signature.kind, signature.cause, signature.operation, target, signature.reason, process
+    )
 
 
 def _ends_in_failure(command: str | None) -> bool:
@@ -148,15 +152,17 @@ def _file_denial(fields: dict[str, str], run: Run) -> Denial | None:
     verb = f"{fields.get('verb') or ''} {fields.get('purpose') or ''}"
     writing = program in WRITERS or bool(pattern(WRITING).search(verb))
     if error == "operation not permitted" and written in {part.program for part in _parts(run)}:
-        return Denial("exec", "exec", written, "running this program is blocked", written)
-    cause = next(_causes(error, path, writing, run), None)
-    if not cause or (_shows_text(run) and not _is_own_error(program, written, run)):
+        return Denial(
+            "exec", "forbidden", "exec", written, "running this program is blocked", written
+        )
+    found = next(_causes(error, path, writing, run), None)
+    if not found or (_shows_text(run) and not _is_own_error(program, written, run)):
         return None
     if program in ("", "error", "fatal", "warning", "Error") or ":" in program:
         program = shell.program_for(run.command) or ""
-    kind, reason = cause
+    kind, cause, reason = found
     operation = "write" if kind == "file-write" else "read"
-    return Denial(kind, operation, path and redact_text(path), reason, program or None)
+    return Denial(kind, cause, operation, path and redact_text(path), reason, program or None)
 
 
 def _is_own_error(program: str, path: str | None, run: Run) -> bool:
@@ -190,11 +196,13 @@ def _resolve(path: str, run: Run) -> str:
     return absolute(path, directory)
 
 
-def _causes(error: str, path: str | None, writing: bool, run: Run) -> Iterator[tuple[Kind, str]]:
+def _causes(
+    error: str, path: str | None, writing: bool, run: Run
+) -> Iterator[tuple[Kind, Cause, str]]:
     """Hold an error against the policy: the same words also come from ordinary failures."""
     policy, project = run.policy, run.project
     if path is None:
-        yield "file-write", "read-only file system"
+        yield "file-write", "read-only", "read-only file system"
         return
     on_macos = sys.platform == "darwin" or any(
         (place or "").startswith(MACOS_PATHS) for place in (path, project)
@@ -202,22 +210,24 @@ def _causes(error: str, path: str | None, writing: bool, run: Run) -> Iterator[t
     refused = error == "operation not permitted" and (on_macos or "/claude-" in path)
     if error == "read-only file system":
         if not (policy and policy.lets_write(path, project)):
-            yield "file-write", error
+            yield "file-write", "read-only", error
     elif refused and posixpath.basename(path).startswith("cwd-"):
-        yield "file-write", error
+        yield "file-write", "read-only", error
     elif policy is None:
-        if refused:
-            yield "file-write" if writing or not only_prints(run) else "file-read", error
+        if refused and (writing or not only_prints(run)):
+            yield "file-write", "read-only", error
+        elif refused:
+            yield "file-read", "hidden", error
     elif policy.hides(path, project):
         if error != "device or resource busy" and (refused or error != "operation not permitted"):
-            yield "file-write" if writing else "file-read", "hidden by denyRead"
+            yield "file-write" if writing else "file-read", "hidden", "hidden by denyRead"
     elif refused:
         if not policy.lets_write(path, project) and (writing or not _reads_only(run)):
-            yield "file-write", error
+            yield "file-write", "read-only", error
     elif error in ("permission denied", "device or resource busy") and not _reads_only(run):
         executed = path.endswith(tuple(p.program for p in shell.parse(run.command or "").parts))
         if policy.protects(path, project) and not executed:
-            yield "file-write", "protected path"
+            yield "file-write", "protected", "protected path"
 
 
 def _reads_only(run: Run) -> bool:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import IO
 
 import msgspec
@@ -11,15 +10,15 @@ from msgspec import Raw, Struct
 
 from collectors.claude import transcript, verdicts
 from collectors.claude.rows import Damaged, decode_row
-from collectors.claude.source import File
 from collectors.files import TOO_LONG, Position, blocks, open_regular
-from collectors.parallel import spread, workers_for
+from collectors.listing import File
+from collectors.parallel import spread
 from collectors.records import Batch, Cursor, Gap
 
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
 Work = tuple[File, bytes | None]
-# A transaction holds about this many records or files, and a large file is committed this often.
-BATCH, FILES = 2000, 150
+# A transaction holds about this many bytes or files, and a large file is committed this often.
+SHARE, FILES = 6 << 20, 150
 CHECKPOINT = 16 << 20
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
@@ -34,28 +33,51 @@ class Saved(Struct):
     pending_from: int = 0
 
 
+def last_change(cursor: bytes | None) -> float:
+    """When a file had last been written, as of its cursor."""
+    return msgspec.json.decode(cursor, type=Saved).modified if cursor else 0
+
+
 def read_all(work: list[Work]) -> Iterator[Batch | str]:
     """A text is why a file could not be read."""
-    work = sorted(work, key=lambda item: -item[0].size)
-    unread = sum(file.size for file, cursor in work if not cursor)
-    count = min(workers_for(unread), len(work))
-    return spread([partial(_read_share, work[n::count]) for n in range(count)], Batch | str)
+    size = sum(file.size for file, cursor in work if not cursor)
+    # Cores share the small files. A large one is read here, so that it is committed in parts.
+    small = [item for item in work if item[0].size < CHECKPOINT]
+    for results in spread(_read_together, _shares(small), size):
+        yield from results
+    yield from _read_each([item for item in work if item[0].size >= CHECKPOINT])
 
 
-def _read_share(work: list[Work]) -> Iterator[Batch | str]:
-    pooled = Batch()
+def _shares(work: list[Work]) -> list[list[Work]]:
+    shares: list[list[Work]] = []
+    size = 0
+    for item in work:
+        if not shares or size >= SHARE or len(shares[-1]) >= FILES:
+            shares.append([])
+            size = 0
+        shares[-1].append(item)
+        size += item[0].size
+    return shares
+
+
+def _read_together(work: list[Work]) -> list[Batch | str]:
+    pooled, errors = Batch(), []
+    for item in _read_each(work):
+        if isinstance(item, str):
+            errors.append(item)
+        else:
+            pooled.extend(item)
+    return [pooled, *errors]
+
+
+def _read_each(work: list[Work]) -> Iterator[Batch | str]:
     for file, cursor in work:
         try:
-            for batch in read_file(file, cursor):
-                pooled.extend(batch)
-                if len(pooled) >= BATCH or len(pooled.cursors) >= FILES:
-                    yield pooled
-                    pooled = Batch()
+            yield from read_file(file, cursor)
         except FileNotFoundError:
             continue
         except OSError as error:
             yield f"{file.name}: {error.strerror}"
-    yield pooled
 
 
 def read_file(file: File, cursor: bytes | None) -> Iterator[Batch]:
@@ -123,7 +145,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Itera
         reason = f"the last line of {parser.name} is cut off"
         batch.gaps.append(Gap("claude", key, start, file.modified, reason))
     elif is_transcript:
-        batch.healed.append(("claude", key))
+        batch.healed.append(key)
     yield batch
 
 

@@ -39,7 +39,7 @@ def read(row: Row, output: str, run: Run) -> tuple[list[Denial], list[Denial], s
     kinds = {denial.kind for denial in recorded + inferred}
     for denial in infer(violations.without_last_block(output), run):
         repeats = denial.subject in subjects if denial.target else denial.kind in kinds
-        if not repeats and (row.sandboxed or denial.reason == "read-only file system"):
+        if not repeats and (row.sandboxed or denial.cause == "read-only"):
             inferred.append(denial)
     return recorded, inferred, loss
 

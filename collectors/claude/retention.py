@@ -1,6 +1,7 @@
-"""Tell which stretch the client deleted before we could read it."""
+"""Tell which stretches were deleted before we could read them."""
 
 import json
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,7 @@ DEFAULT_DAYS = 30
 def deleted_by_client(config: Path, uncovered: list[Span], now: float) -> list[Gap]:
     if not uncovered or uncovered[0].start > now - DAY:
         return []
-    days = _value(config / "settings.json", "cleanupPeriodDays")
-    days = days if isinstance(days, int) and days > 0 else DEFAULT_DAYS
+    days = _days_kept(config)
     kept_since = now - days * DAY
     if uncovered[0].start > kept_since - 60:
         return []
@@ -28,6 +28,32 @@ def deleted_by_client(config: Path, uncovered: list[Span], now: float) -> list[G
     return [
         Gap("claude", f"deleted:{start}", start, end, reason) for start, end in lost if start < end
     ]
+
+
+def deleted_early(config: Path, gone: dict[str, float], last_look: float, now: float) -> list[Gap]:
+    """`gone` has the last known change of each transcript. It may have grown since."""
+    kept_since = now - _days_kept(config) * DAY if gone else now
+    gaps = []
+    for name, modified in gone.items():
+        if modified > kept_since:
+            start = min(max(modified, last_look), now)
+            end = min(max(_deleted_by(Path(name)), start), now)
+            reason = f"{Path(name).name} was deleted, and may have grown before that"
+            gaps.append(Gap("claude", f"gone:{name}:{start}", start, end, reason))
+    return gaps
+
+
+def _deleted_by(path: Path) -> float:
+    """A deletion changes the directory that it is made in."""
+    for directory in path.parents:
+        with suppress(OSError):
+            return directory.stat().st_ctime
+    return float("inf")
+
+
+def _days_kept(config: Path) -> int:
+    days = _value(config / "settings.json", "cleanupPeriodDays")
+    return days if isinstance(days, int) and days > 0 else DEFAULT_DAYS
 
 
 def _first_use(config: Path) -> float | None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from collectors.causes import Cause
 from collectors.records import Kind
 
 ERROR = (
@@ -46,6 +47,7 @@ class Signature(Struct, frozen=True):
     """An error that tells its cause by itself."""
 
     kind: Kind
+    cause: Cause
     operation: str
     reason: str
     pattern: str
@@ -97,6 +99,7 @@ FILE_SIGNATURES = [
 SIGNATURES = [
     Signature(
         "setup",
+        "start-failure",
         "sandbox-start",
         NO_START,
         r"^(?P<program>bwrap|apply-seccomp|sandbox-exec): (?!execvp)",
@@ -104,6 +107,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-route",
         "connect",
         NO_ROUTE,
         rf"^(?P<program>ssh): connect to host {HOST} port (?P<port>\d+): "
@@ -112,6 +116,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-route",
         "connect",
         NO_ROUTE,
         rf"(?:^(?P<program>curl).*)?Failed to connect to {HOST} port (?P<port>\d+)"
@@ -120,6 +125,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-route",
         "connect",
         NO_ROUTE,
         rf"dial (?:tcp|udp)\d? {HOST}:(?P<port>\d+): connect: (?:network is unr|operation not)",
@@ -127,6 +133,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-route",
         "connect",
         NO_ROUTE,
         rf"connect (?:ENETUNREACH|EPERM) {HOST}:(?P<port>\d+)",
@@ -134,6 +141,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "listening",
         "network-bind",
         "listening on a port is blocked",
         r"listen EPERM: operation not permitted [^/]|listen tcp\d? \S+: bind: operation not perm",
@@ -141,6 +149,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-dns",
         "resolve",
         NO_DNS,
         rf"(?:^(?P<program>ssh|curl).*)?Could not resolve host(?:name)?:? {HOST}",
@@ -148,6 +157,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-dns",
         "resolve",
         NO_DNS,
         rf"(?:getaddrinfo EAI_AGAIN|dial tcp\d?: lookup) {HOST}",
@@ -155,6 +165,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-dns",
         "resolve",
         NO_DNS,
         r"(?:\[Errno -3\]|:) Temporary failure in name resolution",
@@ -162,6 +173,7 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "no-route",
         "connect",
         NO_ROUTE,
         r"(?:\[Errno 101\]|:|message:) \"?Network is unreachable",
@@ -169,12 +181,14 @@ SIGNATURES = [
     ),
     Signature(
         "network",
+        "not-approved",
         "network-prompt",
         "the client asked about this host",
         rf"^Network request outside of sandbox: Host: {HOST}",
         "Network request outside of sandbox\nHost: a.test",
     ),
     Signature(
+        "socket",
         "socket",
         "connect",
         NO_SOCKET,
@@ -183,12 +197,14 @@ SIGNATURES = [
     ),
     Signature(
         "socket",
+        "socket",
         "connect",
         NO_SOCKET,
         r"(?:connect EPERM|listen EPERM: operation not permitted) (?P<path>/\S+)",
         "Error: connect EPERM /run/app.sock - Local (undefined:undefined)",
     ),
     Signature(
+        "socket",
         "socket",
         "socket",
         NO_SOCKET,
@@ -199,6 +215,7 @@ SIGNATURES = [
     ),
     Signature(
         "mach",
+        "service",
         "mach-lookup",
         "the system's trust service is blocked",
         r"x509: OSStatus -26276",
@@ -207,6 +224,7 @@ SIGNATURES = [
     ),
     Signature(
         "mach",
+        "service",
         "mach-lookup",
         "the system's configuration service is blocked",
         r"panicked at .*system-configuration.*dynamic_store\.rs",
@@ -215,6 +233,7 @@ SIGNATURES = [
     ),
     Signature(
         "other",
+        "apple-events",
         "appleevent-send",
         "Apple Events are blocked",
         r"NSOSStatusErrorDomain Code=-(?:600|10822)\b",

@@ -1,139 +1,127 @@
 """The `claude` source: transcripts, the client's debug directory, and the spool of `run`."""
 
-import errno
 import os
+import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
+from collectors.claude import retention, sessions, spool
+from collectors.claude.reader import last_change, read_all
+from collectors.listing import File, Listing, describe
+from collectors.records import Batch, Ledger, Origin, Span, Unobservable
+from collectors.source import AgentSource, BinaryFormat, Format, Watch
 
-from collectors.claude.retention import deleted_by_client
-from collectors.files import storable
-from collectors.records import Batch, Ledger, Span, Unobservable
-from collectors.source import Source, Watch
-
-REMEDY = "make it a regular file or directory that you can read"
-
-
-class File(Struct, frozen=True):
-    path: str
-    stamp: str
-    size: int
-    modified: float
-
-    @property
-    def name(self) -> str:
-        return storable(self.path)
+UNREADABLE = "make it a regular file or directory that you can read"
+MISSING = "run Claude Code once, or set CLAUDE_CONFIG_DIR as it has it"
+# Directories beside the transcripts that hold none.
+OTHER_DIRECTORIES = ("tool-results", "memory")
 
 
-class Claude(Source):
+class Claude(AgentSource):
     name = "claude"
-    role = "agent"
     limits = "file and socket denials that print no error; WebFetch, MCP servers and hooks"
 
     def __init__(self, config: Path, spool: Path) -> None:
-        self.config, self.spool = config, spool
+        self.config, self.spool, self.projects = config, spool, config / "projects"
+        self.origin = Origin(self.name, str(config))
+
+    def formats(self) -> Sequence[Format | BinaryFormat]:
+        from collectors.claude import formats
+
+        return formats.FORMATS
 
     def present(self) -> bool:
-        for path in (self.config / "projects", self.config / "debug", self.spool):
-            try:
-                os.lstat(path)
-            except FileNotFoundError:
-                continue
-            except OSError:
-                pass
-            return True
-        return False
+        try:
+            os.stat(self.projects)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return True
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        if not self.present():
-            reason = f"{self.config / 'projects'} does not exist"
-            yield Unobservable(
-                reason, "run Claude Code once, or set CLAUDE_CONFIG_DIR as it has it"
-            )
-            return
-        now = time.time()
-        errors: list[str] = []
-        files = [
-            # A file holds no row that is newer than its last change.
-            *find(self.config / "projects", ".jsonl", window.start, errors),
-            *find(self.config / "debug", ".txt", window.start, errors),
-            *find(self.spool, ".txt", 0, errors),
+        now, known, listing = time.time(), ledger.stamps(), Listing(OTHER_DIRECTORIES)
+        runs = [run for run in spool.runs(self.spool) if spool.belongs_to(run, self.config)]
+        ended = [run for run in runs if ledger.durable and spool.has_ended(run)]
+        logs = [
+            *listing.find(self.projects, ".jsonl", links_must_lead=True),
+            *listing.find(self.config / "debug", ".txt"),
         ]
-        yield from self.read_files(files, ledger, errors)
-        if not errors:
-            uncovered = ledger.uncovered(self.name, window)
-            gaps = deleted_by_client(self.config, uncovered, now)
-            yield Batch(gaps=gaps, covered=[Span(window.start, now)])
+        captures = [file for run in runs for file in listing.find(run, ".txt")]
+        # A file holds no row that is newer than its last change.
+        wanted = [file for file in logs if file.modified >= window.start or file.name in known]
+        yield from _read_files(wanted + captures, ledger, listing.errors)
+        yield _discard(ended, ledger)
+        if not self.present():
+            yield Unobservable(f"{self.projects} does not exist", MISSING, "missing")
+        elif not listing.errors:
+            batch = self._account_for_deletions(known, logs + captures, ledger, now)
+            batch.gaps += retention.deleted_by_client(self.config, ledger.uncovered(window), now)
+            batch.covered.append(Span(window.start, now))
+            yield batch
+
+    def _account_for_deletions(
+        self, known: Iterable[str], files: list[File], ledger: Ledger, now: float
+    ) -> Batch:
+        names = {file.name for file in files}
+        missing = [name for name in known if name not in names and os.path.isabs(name)]
+        # A transcript is named for its session, so one that has only moved is still there.
+        elsewhere = set(map(os.path.basename, names)) if missing else set()
+        gone = {
+            name: last_change(ledger.cursor(name))
+            for name in missing
+            if name.endswith(".jsonl") and os.path.basename(name) not in elsewhere
+        }
+        last_look = max((span.end for span in ledger.covered()), default=0)
+        gaps = retention.deleted_early(self.config, gone, last_look, now)
+        return Batch(gaps=gaps, forgotten=missing)
 
     def watches(self) -> list[Watch]:
         return [
-            Watch(self.config / "projects", "*.jsonl", recursive=True, separate=True),
+            Watch(self.projects, "*.jsonl", recursive=True, separate=True),
             Watch(self.config / "debug", "*.txt", recursive=True, separate=True),
             Watch(self.spool, "*.txt", recursive=True, separate=True),
             Watch(self.config, "*settings.json"),
         ]
 
     def read_changed(self, paths: set[str], ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        foreign = [f"{r}/" for r in spool.runs(self.spool) if not spool.belongs_to(r, self.config)]
         files = []
         for path in sorted(paths):
             with suppress(OSError):
-                files.append(describe(path, os.stat(path)))
-        return self.read_files(files, ledger, [])
+                if not path.startswith(tuple(foreign)):
+                    files.append(describe(path, os.stat(path)))
+        return _read_files(files, ledger, [])
 
-    def read_files(
-        self, files: Iterable[File], ledger: Ledger, errors: list[str]
-    ) -> Iterator[Batch | Unobservable]:
-        stamps = ledger.stamps(self.name)
-        changed = [file for file in files if stamps.get(file.name) != file.stamp]
-        if changed:
-            from collectors.claude.reader import read_all
+    def session_in(self, environment: Mapping[str, str]) -> tuple[str | None, bool]:
+        return environment.get("CLAUDE_CODE_SESSION_ID"), environment.get("SANDBOX_RUNTIME") == "1"
 
-            work = [(file, ledger.cursor(self.name, file.name)) for file in changed]
-            for item in read_all(work):
-                if isinstance(item, str):
-                    errors.append(item)
-                else:
-                    yield item
-        if errors:
-            more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-            yield Unobservable(errors[0] + more, REMEDY)
+    def session_of(self, pid: int, started: float) -> str | None:
+        return sessions.session_of(self.config, pid, started)
 
 
-def describe(path: str, status: os.stat_result) -> File:
-    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
-    return File(path, stamp, status.st_size, status.st_mtime)
+def _read_files(
+    files: list[File], ledger: Ledger, errors: list[str]
+) -> Iterator[Batch | Unobservable]:
+    stamps = ledger.stamps()
+    changed = [file for file in files if stamps.get(file.name) != file.stamp]
+    for item in read_all([(file, ledger.cursor(file.name)) for file in changed]):
+        if isinstance(item, str):
+            errors.append(item)
+        else:
+            yield item
+    if errors:
+        more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+        yield Unobservable(errors[0] + more, UNREADABLE)
 
 
-def find(top: Path, suffix: str, since: float, errors: list[str]) -> Iterator[File]:
-    """Files below `top` that changed since a time. Links are followed, each directory once."""
-    stack, seen = [str(top)], set()
-    while stack:
-        directory = stack.pop()
-        try:
-            status = os.stat(directory)
-            if (status.st_dev, status.st_ino) in seen:
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            entries = list(os.scandir(directory))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            errors.append(f"{directory}: {error.strerror}")
-            continue
-        for entry in entries:
-            try:
-                if entry.name.endswith(suffix):
-                    status = entry.stat()
-                    if status.st_mtime >= since:
-                        yield describe(entry.path, status)
-                elif entry.name not in ("tool-results", "memory") and entry.is_dir():
-                    stack.append(entry.path)
-            except FileNotFoundError:
-                continue
-            except OSError as error:
-                # A link to itself hides nothing, and one that we may not follow can.
-                if entry.name.endswith(suffix) or error.errno != errno.ELOOP:
-                    errors.append(f"{entry.path}: {error.strerror}")
+def _discard(ended: list[Path], ledger: Ledger) -> Batch:
+    """Delete the raw logs of clients that have ended, once the store has read them in full."""
+    batch, stamps = Batch(), ledger.stamps() if ended else {}
+    for run in ended:
+        listing = Listing()
+        files = list(listing.find(run, ".txt"))
+        if not listing.errors and all(stamps.get(file.name) == file.stamp for file in files):
+            shutil.rmtree(run, ignore_errors=True)
+            batch.forgotten += [file.name for file in files]
+    return batch

@@ -2,23 +2,28 @@
 
 import re
 from datetime import datetime
-from typing import TypeVar
 
 from msgspec import Struct, structs
 
 from collectors import shell
-from collectors.claude import results, rows, violations
+from collectors.claude import results, rows
 from collectors.claude.filepolicy import parse_policy, policy_text
 from collectors.claude.inference import Denial, Run
 from collectors.claude.rows import Content, Damaged, Row
 from collectors.endpoints import endpoint, split_endpoint
+from collectors.recent import remember
 from collectors.records import (
+    ANSWERED,
+    CALLED,
+    ENDED,
     EXCLUDED,
     OFF,
+    OVERDUE,
     RETRY,
     Batch,
     Capture,
     Command,
+    Escape,
     Evidence,
     Gap,
     Sandboxing,
@@ -32,10 +37,7 @@ NOTIFICATION = (
     r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
     r".*?<summary>.*?(?:; the sandbox blocked (\d{1,6}) sites?)?</summary>"
 )
-# A later stage of a call outranks an earlier one, and within a stage the original outranks a fork.
-CALLED, OVERDUE, ANSWERED, ENDED = 0, 2, 4, 6
-REMEMBERED = 200
-Value = TypeVar("Value")
+REMEMBERED = 400
 
 
 class State(Struct):
@@ -194,25 +196,25 @@ class TranscriptParser:
         else:
             self._started(structs.replace(command, sandboxing="monitor"))
 
-    def _command(self, row: Row, call: str, text: str | None, why: str | None) -> Command:
+    def _command(self, row: Row, call: str, text: str | None, why: Escape | None) -> Command:
         state, now = self.state, self._now() or 0.0
         state.project = state.project or row.cwd
         # A fork copies rows that are older than its own first one.
         original = now >= (state.born or 0) - 0.01
         return Command(
-            call, now, None, CALLED + original, "pending", why, text,
+            call, now, None, CALLED, original, "pending", why, text,
             row.session_id, state.project, state.mode, row.entrypoint, row.version,
         )  # fmt: skip
 
     def _started(self, command: Command) -> None:
         self._batch.commands.append(command)
-        _remember(self.state.background, command.call, command)
+        remember(self.state.background, command.call, command, REMEMBERED)
 
     def _unparsed(self, command: Command) -> None:
         reason, now = "a Bash call has no result that we can parse", self._now()
         self._batch.gaps.append(Gap(SOURCE, _overdue_key(command), command.start, now, reason))
         self._batch.commands.append(_at_stage(command, OVERDUE, now, "unknown", None))
-        _remember(self.state.overdue, command.call, command)
+        remember(self.state.overdue, command.call, command, REMEMBERED)
 
     def _user(self, row: Row) -> None:
         state = self.state
@@ -232,7 +234,7 @@ class TranscriptParser:
                     continue
                 command = state.pending.pop(part.tool_use_id, None)
                 if command is None and (command := state.overdue.pop(part.tool_use_id, None)):
-                    self._batch.healed.append((SOURCE, _overdue_key(command)))
+                    self._batch.healed.append(_overdue_key(command))
                 if command or row.sandboxed is not None:
                     answered = True
                     command = command or self._command(row, part.tool_use_id, None, None)
@@ -243,6 +245,7 @@ class TranscriptParser:
     def _result(self, row: Row, result: Content, command: Command) -> None:
         state, now = self.state, self._now()
         written = self._written.pop(command.call, command.text)
+        command = structs.replace(command, failed=bool(result.is_error))
         if not row.timestamp:
             self.lose("a Bash result has no time")
         if row.sandboxed is False:
@@ -281,7 +284,7 @@ class TranscriptParser:
             self._gap(command.call, loss, command.start)
         for denial in recorded:
             self._sight(row, run, command, denial, "recorded")
-            if (denial.reason or "").startswith(violations.STRICT_REASONS):
+            if denial.cause in ("not-listed", "not-managed"):
                 self.state.strict = True
         for denial in inferred:
             self._sight(row, run, command, denial, "inferred")
@@ -295,13 +298,14 @@ class TranscriptParser:
             # What redaction took out of the command must not come back as a program's name.
             process = None
         if denial.kind == "network" and denial.target and host:
-            _remember(self.state.ports, host, split_endpoint(denial.target)[1])
+            remember(self.state.ports, host, split_endpoint(denial.target)[1], REMEMBERED)
         sighting = Sighting(
             SOURCE,
             f"{row.uuid or command.start}:{command.call}:{denial.kind}:{denial.target}",
             self._now(),
             "transcript",
             denial.kind,
+            denial.cause,
             denial.operation,
             denial.target,
             process and redact_text(process),
@@ -335,7 +339,7 @@ class TranscriptParser:
             # The notice is written up to three times, and each copy has this key.
             sighting = Sighting(
                 SOURCE, f"task:{task}:{call}", self._now(), "transcript",
-                "network", "network-outbound", None,
+                "network", "proxy", "network-outbound", None,
                 shell.program_for(started),
                 count=int(sites),
                 reason="a background command's notice does not name the host",
@@ -351,7 +355,8 @@ class TranscriptParser:
             host = endpoint(redact_host(host), None)
             sighting = Sighting(
                 SOURCE, f"{row.uuid}:approval:{host}", self._now(), "transcript",
-                "network", "approval", endpoint(host, port or self.state.ports.get(host)),
+                "network", "approved", "approval",
+                endpoint(host, port or self.state.ports.get(host)),
                 reason="approved at the prompt", verdict="allowed", proof="transcript",
                 session=row.session_id, directory=self.state.project,
             )  # fmt: skip
@@ -359,17 +364,10 @@ class TranscriptParser:
 
 
 def _at_stage(
-    command: Command, stage: int, end: float | None, sandboxing: Sandboxing, why: str | None
+    command: Command, stage: int, end: float | None, sandboxing: Sandboxing, why: Escape | None
 ) -> Command:
-    rank = stage + command.rank % 2
-    return structs.replace(command, end=end, rank=rank, sandboxing=sandboxing, why=why)
+    return structs.replace(command, end=end, stage=stage, sandboxing=sandboxing, why=why)
 
 
 def _overdue_key(command: Command) -> str:
     return f"overdue:{command.call}:{command.start}"
-
-
-def _remember(recent: dict[str, Value], key: str, value: Value) -> None:
-    recent[key] = value
-    if len(recent) > REMEMBERED:
-        del recent[next(iter(recent))]

@@ -2,12 +2,14 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from collectors.causes import REFUSED_BY_PROXY
 from collectors.claude.debuglines import LINE, MARK_INTERVAL, VERDICTS
 from collectors.endpoints import normalise
 from collectors.records import Batch, Capture, Sighting
 from collectors.redact import pattern, redact_host
+from collectors.sums import Sums
 
 SOURCE = "claude"
 # A file can outlive the process that logged verdicts in it, as when a session is resumed.
@@ -22,6 +24,7 @@ class State(Struct):
     session_since: float = 0
     stamp: str = ""
     number: int = 0
+    sums: Sums = field(default_factory=Sums)
 
 
 class VerdictParser:
@@ -32,6 +35,7 @@ class VerdictParser:
         self.has_verdicts = False
         self._batch = Batch()
         self._marked: dict[str, Capture] = {}
+        self._allowed: dict[str, Sighting] = {}
 
     def feed(self, data: bytes) -> None:
         """Read whole lines."""
@@ -60,7 +64,9 @@ class VerdictParser:
     def take(self) -> Batch:
         batch, self._batch = self._batch, Batch()
         batch.captures.extend(self._marked.values())
+        batch.sightings.extend(self._allowed.values())
         self._marked.clear()
+        self._allowed.clear()
         return batch
 
     def _dispatch(self, phase: bytes, call: str, time: float) -> None:
@@ -86,7 +92,8 @@ class VerdictParser:
         )
 
     def _verdict(self, stamp: bytes | None, words: str, target: str) -> None:
-        state, (verdict, reason) = self.state, VERDICTS[words]
+        state, (cause, reason) = self.state, VERDICTS[words]
+        refused = cause in REFUSED_BY_PROXY
         text = stamp.decode() if stamp else self.name
         state.number = state.number + 1 if text == state.stamp else 0
         state.stamp = text
@@ -96,15 +103,20 @@ class VerdictParser:
             _time(stamp),
             "proxy",
             "network",
+            cause,
             "network-outbound",
             target,
             reason=reason,
-            verdict=verdict,
+            verdict="denied" if refused else "allowed",
             proof="transcript",
             session=state.session,
             call=state.call,
         )
-        self._batch.sightings.append(sighting)
+        if refused:
+            self._batch.sightings.append(sighting)
+        else:
+            summed = state.sums.add(sighting)
+            self._allowed[summed.key] = summed
 
 
 def _time(stamp: bytes | None) -> float | None:

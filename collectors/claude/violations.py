@@ -3,14 +3,24 @@
 import re
 from typing import Any
 
+from collectors.causes import Cause
 from collectors.claude.inference import Denial
 from collectors.endpoints import endpoint, normalise
 from collectors.redact import pattern, redact_host, redact_text
+from collectors.seatbelt.message import SYSTEM_POLICY, classify, parse_message
 
 OPEN, CLOSE = "<sandbox_violations>", "</sandbox_violations>"
 FIELD_CAP = 20
 BLOCK_CAP = 100
-STRICT_REASONS = ("host is not on the allow list", "the organization's managed allowlist")
+# The client's words for each cause, in a block's line. The first that is found decides.
+REASONS: dict[str, Cause] = {
+    "resolved to": "refused-address",
+    "deny list": "deny-listed",
+    "managed allowlist": "not-managed",
+    "host is not on the allow list": "not-listed",
+    "user denied": "not-approved",
+    "allowed_domains": "not-approved",
+}
 NETWORK = r"deny network-outbound (\S+:\d+)(?: \((.*)\))?"
 REQUEST = r"deny http-request \S+ (\w+)://(?:[^/@\s]*@)?([^/\s?#]+)\S*(?: \((.*)\))?"
 SYSCALL = r"deny ([\w-]+)(?: (.+))?"
@@ -38,31 +48,37 @@ def parse_line(line: str) -> Denial | None:
             target += ":80" if scheme == "http" else ":443"
         return _network(target, reason, "http-request")
     if match := pattern(SYSCALL).fullmatch(line):
-        operation, path = match.groups()
-        if not (path and path.startswith("/")):
-            return Denial("other", operation, path and redact_text(path), None)
-        reading = "read" in operation
-        return Denial("file-read" if reading else "file-write", operation, redact_text(path), None)
-
-    from collectors.seatbelt.message import kind_of, parse_message
-
+        return _refused_call(match[1], match[2] and redact_text(match[2]))
     message = parse_message(line)
     if message is None or message.decision != "deny":
         return None
     return Denial(
-        kind_of(message.operation, message.target),
+        *classify(message.operation, message.target, message.policy),
         message.operation,
         message.target and redact_text(message.target),
-        "System Policy" if message.policy == "System Policy" else None,
+        SYSTEM_POLICY if message.policy == SYSTEM_POLICY else None,
         message.process,
         message.pid,
     )
 
 
+def _refused_call(operation: str, path: str | None) -> Denial:
+    if not (path and path.startswith("/")):
+        return Denial("other", "other", operation, path, None)
+    if "read" in operation:
+        return Denial("file-read", "hidden", operation, path, None)
+    return Denial("file-write", "read-only", operation, path, None)
+
+
 def _network(target: str, reason: str | None, operation: str = "network-outbound") -> Denial:
     # Past its first sentence, a reason is advice to the model.
     reason = reason and redact_text(reason.partition(". ")[0])[:200]
-    return Denial("network", operation, normalise(redact_host(target)), reason)
+    return Denial("network", cause_of(reason), operation, normalise(redact_host(target)), reason)
+
+
+def cause_of(reason: str | None) -> Cause:
+    """Of a refusal by the proxy."""
+    return next((cause for words, cause in REASONS.items() if words in (reason or "")), "proxy")
 
 
 def combine(field: list[Any], block: list[str]) -> tuple[list[Denial], str | None]:

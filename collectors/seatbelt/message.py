@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from collectors.causes import Cause
 from collectors.records import Kind
 
 # Privacy settings or SIP, which refuse any program, in a sandbox or not.
@@ -22,18 +23,25 @@ MESSAGE = re.compile(
     re.DOTALL,
 )
 TAG = re.compile(r"CMD64_(?P<payload>[\w+/=-]*?)_END_(?P<suffix>_\w{1,32}_SBX)")
-KINDS: list[tuple[str, Kind]] = [
-    ("file-read", "file-read"),
-    ("file-write", "file-write"),
-    ("file-link", "file-write"),
-    ("file-clone", "file-write"),
-    ("network", "network"),
-    ("system-socket", "socket"),
-    ("mach", "mach"),
-    ("process-exec", "exec"),
-    ("forbidden-exec", "exec"),
-    ("syscall", "syscall"),
-]
+# By the start of an operation's name. The first that fits decides.
+OPERATIONS: dict[str, tuple[Kind, Cause]] = {
+    "file-read": ("file-read", "hidden"),
+    "file-write": ("file-write", "read-only"),
+    "file-link": ("file-write", "read-only"),
+    "file-clone": ("file-write", "read-only"),
+    "network-bind": ("network", "listening"),
+    "network-inbound": ("network", "listening"),
+    "network": ("network", "no-route"),
+    "system-socket": ("socket", "socket"),
+    "mach-register": ("mach", "forbidden"),
+    "mach": ("mach", "service"),
+    "process-exec": ("exec", "forbidden"),
+    "forbidden-exec": ("exec", "forbidden"),
+    "syscall": ("syscall", "other"),
+    "appleevent": ("other", "apple-events"),
+    "lsopen": ("other", "apple-events"),
+    "": ("other", "other"),
+}
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -101,10 +109,12 @@ def _decode(payload: str) -> str | None:
 
 
 @lru_cache(maxsize=512)
-def _kind(operation: str) -> Kind:
-    return next((kind for prefix, kind in KINDS if operation.startswith(prefix)), "other")
+def _by_operation(operation: str) -> tuple[Kind, Cause]:
+    return next(found for prefix, found in OPERATIONS.items() if operation.startswith(prefix))
 
 
-def kind_of(operation: str, target: str | None) -> Kind:
-    kind = _kind(operation)
-    return "socket" if kind == "network" and target and target[0] == "/" else kind
+def classify(operation: str, target: str | None, policy: str) -> tuple[Kind, Cause]:
+    kind, cause = _by_operation(operation)
+    if kind == "network" and target and target[0] == "/":
+        kind, cause = "socket", "socket"
+    return kind, "system-policy" if policy == SYSTEM_POLICY else cause

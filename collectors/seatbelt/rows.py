@@ -12,7 +12,7 @@ from msgspec import Struct
 from collectors import jsontext
 from collectors.records import Batch, Gap, Sighting
 from collectors.redact import redact_command, redact_text
-from collectors.seatbelt.message import SYSTEM_POLICY, VERDICT, Message, kind_of, parse_message
+from collectors.seatbelt.message import SYSTEM_POLICY, VERDICT, Message, classify, parse_message
 
 SOURCE = "unified-log"
 SANDBOXD = "/usr/libexec/sandboxd"
@@ -246,7 +246,7 @@ def to_sighting(row: Row) -> Sighting | None:
         f"{row.identity}:{message.pid}:{checksum}",
         row.time,
         "sandboxd" if row.from_sandboxd else "kernel",
-        kind_of(message.operation, message.target),
+        *classify(message.operation, message.target, message.policy),
         message.operation,
         message.target and redact_text(message.target),
         message.process,

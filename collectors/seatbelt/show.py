@@ -36,7 +36,7 @@ class Slicer:
 
     def __init__(self, command: str, limit: float, ledger: Ledger) -> None:
         self.command, self.limit = command, limit
-        self.length = max(int(ledger.cursor(SOURCE, "slice") or FIRST_SLICE), SHORTEST_FIRST_SLICE)
+        self.length = max(int(ledger.cursor("slice") or FIRST_SLICE), SHORTEST_FIRST_SLICE)
 
     def read(self, spans: list[Span]) -> Iterator[Batch | Unobservable]:
         """The spans are in order, and the newest is read first."""

@@ -3,11 +3,11 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from collectors.records import Batch, Gap, Ledger, Span, Unobservable
-from collectors.source import Canary, Source
+from collectors.source import BinaryFormat, Canary, Format, Source
 
 LOG = "/usr/bin/log"
 ARCHIVE = Path("/var/db/diagnostics/Persist")
@@ -22,6 +22,11 @@ class UnifiedLog(Source):
     def __init__(self, command: str = LOG, limit: float = 30, archive: Path = ARCHIVE) -> None:
         self.command, self.limit, self.archive = command, limit, archive
 
+    def formats(self) -> Sequence[Format | BinaryFormat]:
+        from collectors.seatbelt import formats
+
+        return formats.FORMATS
+
     def present(self) -> bool:
         return sys.platform == "darwin"
 
@@ -29,7 +34,7 @@ class UnifiedLog(Source):
         from collectors.seatbelt.show import Slicer
 
         horizon, kept = self._horizon(), []
-        for start, end in ledger.uncovered(self.name, window):
+        for start, end in ledger.uncovered(window):
             if start < horizon:
                 lost = Span(start, min(end, horizon))
                 gap = Gap(self.name, f"rotated:{start}", *lost, "macOS no longer has this log")

@@ -12,11 +12,10 @@ from observer.allowlist.proposal import Proposal, wildcards
 from observer.allowlist.proposal import propose as sort_hosts
 from observer.allowlist.usage import measure
 from observer.changes.editing import Draft
-from observer.look import Look
+from observer.ingest.snapshot import Snapshot
 from observer.policy import commands, files
 from observer.policy.files import SettingsFile
-from observer.policy.model import Policy
-from observer.store.queries import Scope
+from observer.policy.model import Policies, Policy
 
 
 class Advice(Struct):
@@ -51,13 +50,13 @@ class Advice(Struct):
         return found
 
 
-def advise(look: Look, scope: Scope, accepted: Sequence[str] = ()) -> Advice:
-    usage = measure(look, scope)
+def advise(snapshot: Snapshot, policies: Policies, accepted: Sequence[str] = ()) -> Advice:
+    usage = measure(snapshot, policies)
     user = next((f for f in usage.policies[None].files if f.scope == "user"), None)
     user = user or SettingsFile("user", files.user_path(), locations.claude_dir())
     if user.faults or user.unreadable:
         # The client ignores it, so none of it is in force, and none is carried over.
         user = SettingsFile("user", user.path, user.base)
-    idle = grants.idle_exclusions(commands.exclusions(usage.policies[None]), look)
+    idle = grants.idle_exclusions(commands.exclusions(usage.policies[None]), snapshot, usage)
     proposal = sort_hosts(usage, accepted, os.getcwd())
     return Advice(proposal, user, [entry.value for entry in idle])

@@ -1,34 +1,17 @@
 """How much of the sandboxed work showed its hosts."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from collectors.records import Span
-from observer.store import postures
-from observer.store.queries import COMMAND_TIME, Scope
-from observer.store.store import Store
+from observer.ingest.request import Scope
+from observer.ingest.snapshot import Snapshot
+from observer.policy.modes import may_approve_unseen, records_approvals
+from observer.store.records import Work
 from observer.window import local
 
-# In these modes an unlisted host is refused, and an approval leaves a row in the transcript.
-RECORDING = """(mode = 'dontAsk' OR (
-    mode IN ('default', 'manual', 'acceptEdits', 'plan') AND entrypoint IN ('cli', 'sdk-cli')))"""
-# A subagent's rows have no mode, and it runs in that of its session.
-MODE = f"""CASE WHEN c.mode IS NULL THEN c.session IN (
-        SELECT session FROM commands WHERE mode IS NOT NULL
-        GROUP BY session HAVING min(coalesce({RECORDING}, 0)))
-    ELSE {RECORDING} END"""
-DURING = "k.start <= coalesce(c.end, c.start + 2) AND k.end >= c.start"
-CAPTURED = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.call AND basis = 'verdicts'
-        AND k.start BETWEEN c.start - 5 AND coalesce(c.end, c.start + 3600) + 5)
-    OR EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'verdicts'
-        AND {DURING})"""
-STRICT = (
-    f"EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'strict' AND {DURING})"
-)
-# Every time zone is a whole number of quarter hours from UTC.
-QUARTER = 900
+# With less work than this on record, that an entry was not used says nothing.
+ENOUGH_DAYS, ENOUGH_COMMANDS = 3, 20
 
 
 class Coverage(Struct):
@@ -52,6 +35,10 @@ class Coverage(Struct):
         """Only captured verdicts show a host that a rule allowed."""
         return 0 < self.commands["verdicts"] == self.total
 
+    @property
+    def is_enough(self) -> bool:
+        return len(self.days) >= ENOUGH_DAYS and self.total >= ENOUGH_COMMANDS
+
     def distrust(self, session: str) -> None:
         """The session turns out to have approvals that its transcript does not record."""
         count = self.by_mode_headless.pop(session, 0)
@@ -63,39 +50,35 @@ def day_of(time: float) -> str:
     return local(time, "%Y-%m-%d")
 
 
-def measure(store: Store, span: Span, scope: Scope) -> Coverage:
+def measure(snapshot: Snapshot, scope: Scope | None = None) -> Coverage:
+    scope = scope or snapshot.request.scope
+    # A subagent's rows have no mode, and it runs in that of its session.
+    recording: dict[str | None, bool] = {}
+    for session, mode, entrypoint in snapshot.records.modes():
+        recording[session] = recording.get(session, True) and records_approvals(mode, entrypoint)
     coverage, unknown = Coverage(), 0
-    for basis, sandboxed, headless, session, project, quarter, count in _rows(store, span):
-        if not scope.includes(session, project):
+    for work in snapshot.records.work(snapshot.span):
+        if not scope.includes(work.session, work.project):
             continue
         # Captured verdicts prove the sandbox even for a client that does not record it.
-        if not sandboxed and basis != "verdicts":
-            unknown += count
+        if not (work.sandboxed or work.captured):
+            unknown += work.commands
             continue
-        coverage.commands[basis] += count
-        coverage.days.add(day_of(quarter * QUARTER))
-        coverage.projects.update([project] if project else [])
-        if basis == "mode" and headless:
-            coverage.by_mode_headless[session] += count
+        basis = _basis(work, recording.get(work.session, False))
+        coverage.commands[basis] += work.commands
+        coverage.days.add(day_of(work.time))
+        coverage.projects.update([work.project] if work.project else [])
+        if basis == "mode" and may_approve_unseen(work.mode, work.entrypoint):
+            coverage.by_mode_headless[work.session or ""] += work.commands
     if coverage.total:
         coverage.commands["unseen"] += unknown
     return coverage
 
 
-def _rows(store: Store, span: Span) -> Iterator[tuple[str, bool, bool, str, str, int, int]]:
-    strict = " OR ".join(
-        [
-            STRICT,
-            *(f"c.start BETWEEN {a!r} AND {b!r}" for a, b in postures.strict_spans(store)[-200:]),
-        ]
-    )
-    return store.db.execute(
-        f"""SELECT CASE WHEN {CAPTURED} THEN 'verdicts' WHEN {strict} THEN 'strict'
-                WHEN {MODE} THEN 'mode' ELSE 'unseen' END,
-            sandboxing = 'sandboxed', entrypoint != 'cli' AND mode IS NOT 'dontAsk',
-            session, project, CAST(start / {QUARTER} AS INTEGER), count(*)
-        FROM commands c
-        WHERE {COMMAND_TIME} BETWEEN ? AND ? AND sandboxing IN ('sandboxed', 'unknown')
-        GROUP BY 4, 6, 1, 2, 3, 5""",
-        span,
-    )
+def _basis(work: Work, session_records: bool) -> str:
+    if work.captured:
+        return "verdicts"
+    if work.strict:
+        return "strict"
+    by_mode = records_approvals(work.mode, work.entrypoint) if work.mode else session_records
+    return "mode" if by_mode else "unseen"

@@ -10,7 +10,6 @@ from collectors import shell
 from collectors.endpoints import split_endpoint
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
-from observer.allowlist.grants import is_enough
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
 from observer.policy import domains, hosts
@@ -152,9 +151,9 @@ def _idle(entry: Entry, usage: Usage, project: str) -> Item:
 def _disuse(usage: Usage, project: str) -> str:
     if not usage.coverage.sees_listed_hosts:
         return "its use is unknown without captured verdicts"
-    if not usage.proves_disuse:
+    if usage.shortcomings:
         return "its use is unknown after a gap"
-    if project not in usage.coverage.projects or not is_enough(usage.coverage):
+    if project not in usage.coverage.projects or not usage.coverage.is_enough:
         return "its use is unknown after so little work"
     return "never used"
 

@@ -1,27 +1,31 @@
 """Hold past work against other settings."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Literal
 
 from msgspec import Struct
 
 from collectors import shell
-from collectors.claude.debuglines import BY_RULE
 from collectors.endpoints import split_endpoint
-from collectors.records import EXCLUDED, RETRY
+from collectors.records import EXCLUDED, RETRY, Escape
+from collectors.redact import redact_command
 from observer.allowlist import grants
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
-from observer.allowlist.usage import Usage, client_events, measure
+from observer.allowlist.usage import Usage, measure
+from observer.events import reading
 from observer.events.event import Event
-from observer.look import Look
+from observer.ingest.snapshot import Snapshot
 from observer.policy import commands, domains, filesystem, hosts
 from observer.policy.files import SettingsFile
-from observer.policy.model import Policies, Policy
-from observer.policy.rules import first_word
-from observer.store import queries
-from observer.store.queries import Scope
+from observer.policy.model import Policies, Policy, Ruling
+from observer.policy.modes import allows_unlisted
+from observer.terminal import plural
 
-Effect = Literal["blocked", "let_through", "sandboxed"]
+Effect = Literal["blocked", "let_through", "sandboxed", "unknown"]
+# Past this many, a difference is counted without its command, and past twice that, its target.
+MAX_DIFFERENCES = 20_000
 
 
 class Difference(Struct, frozen=True):
@@ -35,7 +39,7 @@ class Replay(Struct):
     """`unknown` entries may be unused, and `removed` ones may be safe to lose: nothing shows it."""
 
     usage: Usage
-    differences: dict[Difference, int]
+    differences: Counter[Difference]
     unused: list[str]
     unknown: list[str]
     removed: list[str]
@@ -56,6 +60,8 @@ class Replay(Struct):
             return reason
         if share < NEEDED_COVERAGE:
             return f"the hosts of only {percent(share)} of the sandboxed commands could be seen"
+        if unknown := sum(count for _, count in self.of("unknown")):
+            return f"the stored text of {plural(unknown, 'command')} does not settle it"
         if self.removed:
             return (
                 f"these settings drop {', '.join(self.removed)}, and without captured verdicts the"
@@ -78,95 +84,116 @@ class Candidates(dict[str | None, Policy]):
         return self[project]
 
 
-def replay(look: Look, scope: Scope, file: SettingsFile) -> Replay:
-    events = client_events(look, scope)
-    usage = measure(look, scope, events)
-    policies = Candidates(usage.policies, file)
-    differences: dict[Difference, int] = {}
-    judged: dict[tuple[object, ...], Difference | None] = {}
-    for event in events:
-        # One command can make hundreds of connections to a host.
-        key = (event.call, event.project, event.kind, event.target, event.verdict, event.reason)
-        if key not in judged:
-            judged[key] = _of_event(event, policies[event.project]) if event.target else None
-        if found := judged[key]:
-            differences[found] = differences.get(found, 0) + event.count
-    for found in _of_commands(look, scope, policies):
-        differences[found] = differences.get(found, 0) + 1
+def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
+    policies, differences = Candidates(today, file), Counter[Difference]()
+    usage = measure(snapshot, today, _judged(reading.all_events(snapshot), policies, differences))
+    for found in _of_commands(snapshot, policies):
+        _count(differences, found, 1)
 
     own = Policy([file])
     idle = [entry.value for entry in grants.idle_hosts(own.listed_hosts, usage)]
-    unused = [entry.value for entry in grants.idle_exclusions(commands.exclusions(own), look)]
+    unused = [e.value for e in grants.idle_exclusions(commands.exclusions(own), snapshot, usage)]
     if usage.proves_disuse:
         return Replay(usage, differences, idle + unused, [], [])
-    return Replay(usage, differences, unused, idle, sorted(set(_removed(usage, policies))))
+    sees_use = usage.coverage.sees_listed_hosts and not usage.shortcomings
+    removed = [] if sees_use else sorted(set(_removed(usage, policies)))
+    return Replay(usage, differences, unused, idle, removed)
+
+
+def _count(differences: Counter[Difference], found: Difference, count: int) -> None:
+    if found not in differences and len(differences) >= MAX_DIFFERENCES:
+        target = found.target if len(differences) < 2 * MAX_DIFFERENCES else None
+        found = Difference(found.effect, target, None, found.why)
+    differences[found] += count
+
+
+def _judged(
+    events: Iterable[Event], policies: Candidates, differences: Counter[Difference]
+) -> Iterator[Event]:
+    """Count the differences as the events pass."""
+    for event in events:
+        if event.target and (found := _of_event(event, event.target, policies[event.project])):
+            _count(
+                differences,
+                Difference(found[0], event.target, event.command, found[1]),
+                event.count,
+            )
+        yield event
 
 
 def _is_off(policy: Policy) -> bool:
     """A file that leaves `enabled` out is taken as a part of settings that have it on."""
-    return not policy.flag("sandbox.enabled", default=True)
+    return policy.switch is not None and not policy.enabled
 
 
-def _of_event(event: Event, policy: Policy) -> Difference | None:
-    target, denied = event.target or "", event.verdict == "denied"
+@lru_cache(maxsize=4096)
+def _judge_host(policy: Policy, target: str) -> Ruling:
+    return policy.judge_host(*split_endpoint(target))
+
+
+def _of_event(event: Event, target: str, policy: Policy) -> tuple[Effect, str] | None:
+    denied = event.verdict == "denied"
     if _is_off(policy):
-        why = "the sandbox would be off"
-        return Difference("let_through", target, event.command, why) if denied else None
+        return ("let_through", "the sandbox would be off") if denied else None
     if event.kind.startswith("file") and target.startswith("/"):
         judge = filesystem.judge_write if event.kind == "file-write" else filesystem.judge_read
         ruling = judge(policy, target)
         if ruling.verdict == "allow" and (ruling.entry or event.kind == "file-read"):
-            return Difference("let_through", target, event.command, ruling.why)
-    if event.operation not in ("network-outbound", "approval") or event.pid:
+            return "let_through", ruling.why
+    if not event.by_proxy or event.cause == "refused-address":
         return None
-    ruling = policy.judge_host(*split_endpoint(target))
-    silent = event.call is not None and event.call.mode == "bypassPermissions"
+    ruling = _judge_host(policy, target)
+    silent = event.call is not None and allows_unlisted(event.call.mode)
     if denied:
-        guarded = (event.reason or "").startswith("resolved to")
         opens = ruling.verdict == "allow" or (ruling.verdict == "ask" and silent)
-        return (
-            Difference("let_through", target, event.command, ruling.why)
-            if opens and not guarded
-            else None
-        )
-    # Outside bypassPermissions, a host that loses its entry is refused until someone approves it.
-    stops = ruling.verdict == "ask" and event.reason == BY_RULE and event.call and not silent
-    if ruling.verdict == "deny" or stops:
-        return Difference("blocked", target, event.command, ruling.why)
-    return None
+        return ("let_through", ruling.why) if opens else None
+    # In a mode that asks, a host that loses its entry is refused until someone approves it.
+    stops = ruling.verdict == "ask" and event.cause == "listed" and event.call and not silent
+    return ("blocked", ruling.why) if ruling.verdict == "deny" or stops else None
 
 
-def _of_commands(look: Look, scope: Scope, policies: Candidates) -> Iterator[Difference]:
-    span, own = look.request.window.span, Policy([policies.file])
-    patterns = [rule.argument or "*" for rule, _ in own.rules("deny", "Bash")]
-    patterns += [entry.value for entry in commands.exclusions(own)]
-    words = set(map(first_word, patterns))
-    condition = " OR ".join(["sandboxing = 'unsandboxed'", *["instr(text, ?)"] * len(words)])
-    verdicts: dict[tuple[object, ...], Difference | None] = {}
-    for command in queries.commands(look.store, span, condition, list(words)):
-        if command.sandboxing in queries.RAN and scope.includes(command.session, command.project):
-            key = (command.text, command.sandboxing, command.why, command.project)
-            if key not in verdicts:
-                verdicts[key] = _of_command(*key[:3], policies[command.project])
-            if found := verdicts[key]:
-                yield found
+def _denying(policy: Policy) -> list[str]:
+    return [rule.argument or "*" for rule, _ in policy.rules("deny", "Bash")]
+
+
+def _excluding(policy: Policy) -> list[str]:
+    return [entry.value for entry in commands.exclusions(policy)]
+
+
+def _of_commands(snapshot: Snapshot, policies: Candidates) -> Iterator[Difference]:
+    own = Policy([policies.file])
+    words = commands.words_of(_denying(own) + _excluding(own))
+    inside = snapshot.commands(("sandboxed", "unknown"), words) if words else ()
+    judge = lru_cache(maxsize=4096)(partial(_of_command, policies))
+    for stream in (snapshot.commands(("unsandboxed",)), inside):
+        for command in stream:
+            if found := judge(command.text, command.sandboxing, command.why, command.project):
+                yield Difference(found[0], None, command.text, found[1])
 
 
 def _of_command(
-    text: str | None, sandboxing: str, why: str | None, policy: Policy
-) -> Difference | None:
-    for part in shell.parse(text or "").parts if any(policy.rules("deny", "Bash")) else ():
+    policies: Candidates, text: str | None, sandboxing: str, why: Escape | None, project: str | None
+) -> tuple[Effect, str] | None:
+    policy, today = policies[project], policies.today[project]
+    for part in shell.parse(text or "").parts if _denying(policy) else ():
         if (ruling := commands.judge_part(policy, part)).verdict == "deny":
-            return Difference("blocked", None, text, ruling.why)
+            return "blocked", ruling.why
+    changed = set(_denying(policy)) - set(_denying(today))
+    changed |= set(_excluding(policy)) ^ set(_excluding(today))
+    if unsettled := [
+        pattern for pattern in sorted(changed) if commands.is_unsettled(pattern, text)
+    ]:
+        return "unknown", f'what was redacted may match "{redact_command(unsettled[0])}"'
     if _is_off(policy):
         return None
-    leaves = bool(commands.exclusions(policy)) and commands.place(policy, text or "").leaves
+    leaves = bool(_excluding(policy)) and commands.place(policy, text or "").leaves
     if sandboxing == "sandboxed" and leaves:
-        return Difference("let_through", None, text, "it would run outside the sandbox")
+        return "let_through", "it would run outside the sandbox"
     if why == RETRY and not leaves and not policy.flag("sandbox.allowUnsandboxedCommands", True):
-        return Difference("blocked", None, text, "it could not be retried outside the sandbox")
-    if why == EXCLUDED and not leaves:
-        return Difference("sandboxed", None, text, "no exclusion would match it")
+        return "blocked", "it could not be retried outside the sandbox"
+    may_leave = any(commands.is_unsettled(pattern, text) for pattern in _excluding(policy))
+    if why == EXCLUDED and not leaves and not may_leave:
+        return "sandboxed", "no exclusion would match it"
     return None
 
 

@@ -24,6 +24,6 @@ def overrides(policy: Policy) -> Iterator[str]:
             yield f"{file.name} cannot be read, so it may override the result"
     if policy.managed_only:
         yield "managed settings have allowManagedDomainsOnly, so they would ignore this allowlist"
-    enabled = policy.setting("sandbox.enabled")
+    enabled = policy.switch
     if enabled and enabled.file.scope == "managed" and not enabled.value:
         yield "managed settings switch the sandbox off, so they would ignore the result"

@@ -1,19 +1,16 @@
 """What each stage of the rollout adds to a settings file. Neither takes anything away."""
 
-import time
 from collections.abc import Iterable
-from contextlib import closing
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
 from observer import locations
 from observer.changes.editing import Draft
 from observer.events.knowledge import PROBE_HOST
-from observer.look import Look
+from observer.ingest.snapshot import Snapshot
 from observer.policy import domains, keys, places
 from observer.policy.files import MISSING, SettingsFile
 from observer.policy.hosts import PASTE_AND_TUNNEL
-from observer.store import database, queries
 
 CARVE_OUTS = ("op", "docker", "ssh")
 VARIABLES = (
@@ -38,13 +35,6 @@ def own_paths() -> list[str]:
     config = locations.config_file()
     holder = config.parent if config.parent.name == locations.NAME else config
     return list(dict.fromkeys(map(locations.abbreviate, (locations.state_dir(), holder))))
-
-
-def note_start() -> None:
-    """`propose` looks back to when stage 1 was first applied."""
-    with closing(database.open_writable(locations.state_dir())) as store:
-        if store.milestone("init") is None:
-            store.set_milestone("init", time.time())
 
 
 def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
@@ -96,14 +86,8 @@ def stage_two(file: SettingsFile, entries: Iterable[str]) -> Draft:
     return draft
 
 
-def carve_outs_in_use(look: Look) -> list[str]:
-    span = look.request.window.span
-    return [
-        program
-        for program in CARVE_OUTS
-        if any(
-            part.program == program
-            for text in queries.command_texts(look.store, span, program)
-            for part in shell.parse(text).parts
-        )
-    ]
+def carve_outs_in_use(snapshot: Snapshot) -> list[str]:
+    used = set()
+    for command in snapshot.commands(words=CARVE_OUTS):
+        used |= {part.program for part in shell.parse(command.text or "").parts} & set(CARVE_OUTS)
+    return [program for program in CARVE_OUTS if program in used]

@@ -1,23 +1,24 @@
 """Which hosts the work in a window used, or tried to."""
 
 import re
+import sys
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from collectors.claude.debuglines import BY_RULE
 from collectors.endpoints import endpoint, split_endpoint
 from observer.allowlist import coverage
 from observer.allowlist.coverage import Coverage
 from observer.events import reading
 from observer.events.event import Event
-from observer.events.knowledge import is_self_test
-from observer.look import Look
+from observer.ingest.snapshot import Snapshot
 from observer.policy import domains, hosts
 from observer.policy.model import Policies
-from observer.store.queries import COMMAND_TIME, Scope
 from observer.window import Window
 
-URL = re.compile(r"\b(https?|ssh|git)://([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?![\w.${*…-])")
+URL = re.compile(
+    r"\b(https?|ssh|git)://(?:\*\*\*@|git@)?([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?![\w.${*…-])"
+)
 PORTS = {"http": 80, "https": 443, "ssh": 22, "git": 9418}
 HOW_TO_CAPTURE = (
     "Start the client with `observer run -- claude`, which captures the proxy's verdicts"
@@ -49,19 +50,20 @@ class Use(Struct):
         time = event.time
         if event.verdict == "denied":
             self.denied += event.count
-            if "deny list" in (event.reason or ""):
+            if event.cause == "deny-listed":
                 self.last_deny_listed = max(self.last_deny_listed or 0, time or 0)
         else:
-            if event.operation == "approval":
+            if event.cause == "approved":
                 self.approved += event.count
             else:
                 self.reached += event.count
-                self.unlisted += event.count * (event.reason != BY_RULE)
+                self.unlisted += event.count * (event.cause != "listed")
             if time:
                 self.first_used = min(self.first_used or time, time)
-                self.last_used = max(self.last_used, time)
+                self.last_used = max(self.last_used, event.last or time)
         self.recorded = self.recorded or event.evidence == "recorded"
         self.note(time, event.session, event.project, event.command)
+        self.last = max(self.last or 0, event.last or 0) or None
 
     def note(
         self, time: float | None, session: str | None, project: str | None, command: str | None
@@ -69,9 +71,9 @@ class Use(Struct):
         if time:
             self.first, self.last = min(self.first or time, time), max(self.last or time, time)
         if session:
-            self.sessions.add(session)
+            self.sessions.add(sys.intern(session))
         if project:
-            self.projects.add(project)
+            self.projects.add(sys.intern(project))
         self.command = self.command or command
 
 
@@ -101,21 +103,15 @@ class Usage(Struct):
     @property
     def proves_disuse(self) -> bool:
         """Whether an allowed host with no use on record really had none."""
-        return self.coverage.sees_listed_hosts and not self.shortcomings
+        coverage = self.coverage
+        return coverage.sees_listed_hosts and coverage.is_enough and not self.shortcomings
 
 
-def client_events(look: Look, scope: Scope) -> list[Event]:
-    return [
-        event
-        for event in reading.merged(look, look.request.window.span, "all")
-        if scope.includes(event.session, event.project) and not is_self_test(event)
-    ]
-
-
-def measure(look: Look, scope: Scope, events: list[Event] | None = None) -> Usage:
+def measure(snapshot: Snapshot, policies: Policies, events: Iterable[Event] | None = None) -> Usage:
+    """`events` are the snapshot's own, for a caller that looks at them on their way."""
     uses: dict[Place, Use] = {}
     unnamed = set()
-    for event in client_events(look, scope) if events is None else events:
+    for event in reading.all_events(snapshot) if events is None else events:
         # Seatbelt's rows, which have a pid, name no host.
         if event.kind != "network" or event.pid is not None:
             continue
@@ -125,34 +121,29 @@ def measure(look: Look, scope: Scope, events: list[Event] | None = None) -> Usag
         if (place := split_endpoint(event.target)) not in uses:
             uses[place] = Use(*place)
         uses[place].add(event)
-    policies = Policies() if look.request.policies is None else look.request.policies
-    covered = coverage.measure(look.store, look.request.window.span, scope)
     usage = Usage(
-        look.request.window,
+        snapshot.request.window,
         uses,
-        _mentions(look, scope),
-        covered,
-        look.blind,
-        look.shortcomings,
+        _mentions(snapshot),
+        coverage.measure(snapshot),
+        snapshot.blind,
+        snapshot.shortcomings,
         policies,
     )
     _distrust_silent_approvals(usage, unnamed)
     return usage
 
 
-def _mentions(look: Look, scope: Scope) -> dict[Place, Use]:
+def _mentions(snapshot: Snapshot) -> dict[Place, Use]:
     found: dict[Place, Use] = {}
-    query = f"""SELECT text, session, project, min(start) FROM commands c
-        WHERE {COMMAND_TIME} BETWEEN ? AND ? AND sandboxing IN ('sandboxed', 'unknown')
-        AND instr(text, '://') GROUP BY 1, 2, 3"""
-    for text, session, project, start in look.store.db.execute(query, look.request.window.span):
-        for scheme, name, port in URL.findall(text) if scope.includes(session, project) else ():
+    for command in snapshot.commands(("sandboxed", "unknown"), ["://"]):
+        for scheme, name, port in URL.findall(command.text or ""):
             place = endpoint(name, None), int(port or PORTS[scheme])
             if place not in found:
                 if not domains.is_host(place[0]) or hosts.is_loopback(place[0]):
                     continue
                 found[place] = Use(*place)
-            found[place].note(start, session, project, text)
+            found[place].note(command.start, command.session, command.project, command.text)
     return found
 
 

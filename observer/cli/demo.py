@@ -7,12 +7,11 @@ import click
 from observer import demo as capture
 from observer.allowlist.advice import advise
 from observer.cli import propose
-from observer.cli.options import answer
 from observer.cli.report import html_option, write_page
 from observer.events.reading import Filters
+from observer.ingest.snapshot import take
 from observer.report.as_text import as_text
 from observer.report.build import build
-from observer.store.queries import ANYWHERE
 from observer.terminal import paint, show
 
 
@@ -25,9 +24,9 @@ def demo(html: Path | None) -> None:
     Example:
       observer demo --html demo.html
     """
-    report, advice = answer(
-        capture.request(), lambda look: (build(look, Filters()), advise(look, ANYWHERE))
-    )
+    policies = capture.policies()
+    with take(capture.request()) as snapshot:
+        report, advice = build(snapshot, Filters(), policies), advise(snapshot, policies)
     show(
         [
             "This is an example, from scripted work in the real client.",

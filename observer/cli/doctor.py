@@ -11,11 +11,12 @@ import click
 
 from observer import config, errors, locations, window
 from observer.cli.consent import confirm
-from observer.cli.options import Options, answer, json_option, show_json, yes_option
+from observer.cli.options import Options, agents_request, answer, json_option, show_json, yes_option
 from observer.doctor import examination, rehearsal
 from observer.doctor.merging import Finding
 from observer.doctor.registry import SEVERITIES, Context, Problem
-from observer.look import Look, Request
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
 from observer.policy import files
 from observer.policy.files import SettingsFile
 from observer.policy.keys import SCOPES, Scope
@@ -76,7 +77,7 @@ def doctor(**options: Any) -> int:
         posture, found = examine(None)
     else:
         settings = config.load()
-        posture, found = answer(Request(settings, recent, ("claude",)), examine)
+        posture, found = answer(agents_request(settings, recent), examine)
         posture["sources"] = answer(
             Request(settings, window.last("15m"), rely_on_daemon=True), examination.sight
         )
@@ -98,15 +99,15 @@ def _read(path: Path | None, scope: Scope | None) -> list[SettingsFile]:
     return [file]
 
 
-def _context(options: Options, read: list[SettingsFile], look: Look | None) -> Context:
-    version = options["client_version"] or (examination.client_version(look) if look else None)
-    return Context(read, Path.cwd(), options["platform"] or this_platform(), version, look)
+def _context(options: Options, read: list[SettingsFile], snapshot: Snapshot | None) -> Context:
+    version = options["client_version"] or (snapshot.records.latest_version() if snapshot else None)
+    return Context(read, Path.cwd(), options["platform"] or this_platform(), version, snapshot)
 
 
 def _examine(
-    options: Options, read: list[SettingsFile], failures: list[Problem], look: Look | None
+    options: Options, read: list[SettingsFile], failures: list[Problem], snapshot: Snapshot | None
 ) -> Result:
-    context, scope = _context(options, read, look), options["scope"]
+    context, scope = _context(options, read, snapshot), options["scope"]
     context.hook_failures = failures
     wanted = {str(file.path) for file in read if file.scope == scope}
     found = [

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import click
@@ -19,8 +20,12 @@ from observer.cli.options import (
 )
 from observer.events import reading
 from observer.events.event import Event
+from observer.events.following import INTERVAL, Follower
 from observer.events.reading import Filters
-from observer.look import Look, Request
+from observer.ingest.pacing import Pacer
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
+from observer.store.scratch import in_order
 from observer.terminal import clip, printable, show
 from observer.window import local
 
@@ -49,34 +54,34 @@ def events(**options: Any) -> int:
     render = _as_json if options["as_json"] else _as_text
     if options["follow"]:
         return _follow(request, filters, render)
-    found, blind, shortcomings = answer(
-        request, lambda look: (list(reading.events(look, filters)), look.blind, look.shortcomings)
-    )
-    found.sort(key=lambda event: event.time or 0)
-    show(map(render, found))
-    warn_of(shortcomings)
-    return errors.UNOBSERVABLE if blind or (shortcomings and not found) else errors.OK
+
+    def list_all(snapshot: Snapshot) -> int:
+        found = reading.events(snapshot, filters)
+        first = next(found, None)
+        show(_in_order(chain([first], found) if first else (), render))
+        warn_of(snapshot.shortcomings)
+        is_blind = snapshot.blind or (snapshot.shortcomings and not first)
+        return errors.UNOBSERVABLE if is_blind else errors.OK
+
+    return answer(request, list_all)
+
+
+def _in_order(found: Iterable[Event], render: Callable[[Event], str]) -> Iterator[str]:
+    return in_order((event.time or 0, render(event)) for event in found)
 
 
 def _follow(request: Request, filters: Filters, render: Callable[[Event], str]) -> int:
-    from observer.events.following import INTERVAL, Follower
-    from observer.events.pacing import Pacer
-
     if request.files or request.window.until:
         raise click.UsageError("--follow goes with neither --from nor --until")
-    follower, warned = Follower(filters), set[str]()
-    pacer = Pacer(structs.replace(request, rely_on_daemon=True))
-
-    def poll(look: Look) -> tuple[list[Event], list[str]]:
-        pacer.complete(look)
-        return follower.poll(look), look.shortcomings
-
+    follower, pacer, warned = Follower(filters), Pacer(), set[str]()
     while True:
-        found, shortcomings = answer(pacer.next_request(), poll)
-        warn_of([shortcoming for shortcoming in shortcomings if shortcoming not in warned])
-        warned = set(shortcomings)
-        if not show(map(render, found)):
-            return errors.OK
+        request = structs.replace(request, rely_on_daemon=True, after=follower.after)
+        with pacer.take(request) as snapshot:
+            found = follower.poll(snapshot)
+            warn_of([cause for cause in snapshot.shortcomings if cause not in warned])
+            warned = set(snapshot.shortcomings)
+            if not show(_in_order(found, render)):
+                return errors.OK
         time.sleep(INTERVAL)
 
 

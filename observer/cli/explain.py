@@ -11,10 +11,11 @@ import click
 
 from collectors.endpoints import endpoint, normalise, split_endpoint
 from observer import config, errors, explanation, locations, window
-from observer.cli.options import answer, json_option, show_json
+from observer.cli.options import agents_request, answer, json_option, show_json
 from observer.doctor.positions import line_of
 from observer.explanation import Explanation, Observed
-from observer.look import Look, Request
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
 from observer.policy import domains
 from observer.policy.model import Policy, Ruling
 from observer.terminal import heading, paint, show, warn, wrap
@@ -45,8 +46,8 @@ def explain(what: str, subject: str, as_json: bool) -> int:
             warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
     found = _explain(policy, what, subject)
     # Only the client's proxy sees hosts.
-    request = Request(config.load(), window.last(HISTORY), ("claude",) if what == "host" else ())
-    observed = answer(request, lambda look: _observed(found, look))
+    request = (agents_request if what == "host" else Request)(config.load(), window.last(HISTORY))
+    observed = answer(request, lambda snapshot: _observed(found, snapshot))
     result = _ruling(found.ruling) | {
         "subject": subject,
         "details": [{"about": about} | _ruling(ruling) for about, ruling in found.details],
@@ -83,9 +84,9 @@ def _target(subject: str) -> str:
     return target
 
 
-def _observed(found: Explanation, look: Look) -> Observed:
+def _observed(found: Explanation, snapshot: Snapshot) -> Observed:
     """A zero stands only where we could look."""
-    seen, reason = found.observe(look), "; ".join(look.shortcomings) or None
+    seen, reason = found.observe(snapshot), "; ".join(snapshot.shortcomings) or None
     return {name: value or None if reason else value for name, value in seen.items()} | {
         "incomplete": reason
     }

@@ -16,12 +16,12 @@ from observer.cli.options import (
     history_options,
     json_option,
     request_of,
-    scope_of,
     show_json,
     since_init,
     warn_of,
 )
 from observer.policy.domains import is_host
+from observer.policy.model import Policies
 from observer.terminal import WIDTH, clip, paint, plural, printable, show, table
 from observer.window import iso, local
 
@@ -56,7 +56,7 @@ def hosts(**options: Any) -> int:
     """
     if options["as_json"] + options["as_csv"] + options["plain"] > 1:
         raise click.UsageError("give only one of --json, --csv and --plain")
-    usage = answer(request_of(options, since_init), lambda look: measure(look, scope_of(options)))
+    usage = answer(request_of(options, since_init), lambda snapshot: measure(snapshot, Policies()))
     rows = _rows(usage)
     if options["as_json"]:
         show_json(summary(usage) | {"hosts": [with_iso_times(row) for row in rows]})

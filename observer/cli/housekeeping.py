@@ -9,10 +9,11 @@ import msgspec
 from click.shell_completion import get_completion_class
 
 from observer import config as configuration
-from observer import locations, sources
+from observer import locations
 from observer import purge as purging
 from observer.cli.consent import confirm, require_unconfined
 from observer.cli.options import json_option, show_json, yes_option
+from observer.ingest import sources
 from observer.terminal import printable, show, wrap
 
 

@@ -6,18 +6,17 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 import click
 
-from observer import config, locations, window
+from observer import config, window
 from observer.cli.progress import Spinner
 from observer.config import Config
 from observer.events.reading import Filters
-from observer.look import STORE_TROUBLE, Look, Request, ask
-from observer.store import database
-from observer.store.queries import Scope
+from observer.ingest import milestones, sources
+from observer.ingest.request import ANYWHERE, Request, Scope
+from observer.ingest.snapshot import Snapshot, take
 from observer.terminal import show, warn
 from observer.window import Window
 
@@ -87,22 +86,28 @@ def request_of(options: Options, default: Callable[[Config], Window] | None = No
         chosen = window.choose(options["length"], options["since"], options["until"], usual)
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    return Request(settings, chosen, options.get("sources", ("claude",)), options["files"])
+    names = options.get("sources", _agent_names(settings))
+    return Request(settings, chosen, names, options["files"], _scope_of(options))
+
+
+def agents_request(settings: Config, chosen: Window, scope: Scope = ANYWHERE) -> Request:
+    """For what only the agents' own files can tell."""
+    return Request(settings, chosen, _agent_names(settings), scope=scope)
+
+
+def _agent_names(settings: Config) -> list[str]:
+    return [source.name for source in sources.agents(settings)]
 
 
 def since_init(settings: Config) -> Window:
     """The window that `init` opened, or else a week."""
-    opened = None
-    with suppress(*STORE_TROUBLE):
-        if store := database.open_readonly(locations.state_dir()):
-            with closing(store):
-                opened = store.milestone("init")
+    opened = milestones.when("init", sources.agents(settings)[0].origin)
     if opened is None or opened > time.time():
         return window.last("7d")
     return window.between(max(opened, time.time() - settings.retention_days * window.DAY), None)
 
 
-def scope_of(options: Options) -> Scope:
+def _scope_of(options: Options) -> Scope:
     project = options["project"]
     if project and (project.startswith((".", "~")) or "/" in project):
         project = os.path.abspath(os.path.expanduser(project))
@@ -110,8 +115,7 @@ def scope_of(options: Options) -> Scope:
 
 
 def filters_of(options: Options) -> Filters:
-    verdict = options.get("verdict", "denied")
-    return Filters(options["process"], scope_of(options), options["everything"], verdict)
+    return Filters(options["process"], options["everything"], options.get("verdict", "denied"))
 
 
 def is_supported(request: Request) -> bool:
@@ -119,9 +123,11 @@ def is_supported(request: Request) -> bool:
     return bool(request.files or request.sources) or sys.platform in ("darwin", "linux")
 
 
-def answer(request: Request, question: Callable[[Look], Answer]) -> Answer:
+def answer(request: Request, question: Callable[[Snapshot], Answer]) -> Answer:
     with Spinner() as spinner:
-        return ask(request, question, spinner.advance)
+        snapshot = take(request, spinner.advance)
+    with snapshot:
+        return question(snapshot)
 
 
 def warn_of(shortcomings: list[str]) -> None:

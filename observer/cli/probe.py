@@ -8,8 +8,7 @@ import msgspec
 
 from observer import config, errors, window
 from observer.cli.consent import require_unconfined
-from observer.cli.options import answer, json_option, show_json
-from observer.look import Request
+from observer.cli.options import agents_request, answer, json_option, show_json
 from observer.policy.model import Policy
 from observer.probe.checks import Check
 from observer.terminal import paint, show, wrap
@@ -35,7 +34,7 @@ def probe(verify: bool, as_json: bool) -> int:
 
         require_unconfined()
         settings = config.load()
-        checks = answer(Request(settings, window.last("1d"), ("claude",)), outside.recorded)
+        checks = answer(agents_request(settings, window.last("1d")), outside.recorded)
         checks += [*outside.on_disk(policy), *outside.canaries(settings)]
     else:
         from observer.probe import inside

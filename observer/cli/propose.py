@@ -15,11 +15,11 @@ from observer.cli.options import (
     history_options,
     json_option,
     request_of,
-    scope_of,
     show_json,
     since_init,
     yes_option,
 )
+from observer.policy.model import Policies
 from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
 
 TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."
@@ -55,7 +55,7 @@ def propose(**options: Any) -> int:
         raise click.UsageError("give --apply or --output, not both")
     advice = answer(
         request_of(options, since_init),
-        lambda look: advise(look, scope_of(options), options["accept"]),
+        lambda snapshot: advise(snapshot, Policies(), options["accept"]),
     )
     if options["as_json"]:
         show_json(as_json(advice))

@@ -9,24 +9,26 @@ import click
 from observer import errors
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
+from observer.changes import editing
 from observer.cli.hosts import coverage_line, summary
 from observer.cli.options import (
     answer,
     history_options,
     json_option,
     request_of,
-    scope_of,
     show_json,
     since_init,
 )
-from observer.policy import editing, files
+from observer.policy import files
 from observer.policy.keys import SCOPES
+from observer.policy.model import Policies
 from observer.terminal import WIDTH, bullets, clip, heading, paint, plural, show, wrap
 
 TITLES: dict[Effect, str] = {
     "blocked": "Would have been blocked",
     "let_through": "Would newly have been let through",
     "sandboxed": "Would have run in the sandbox, where they may fail",
+    "unknown": "Unknown, since the stored text is redacted",
 }
 EXIT = {"ok": errors.OK, "breaks": errors.VIOLATIONS, "unobservable": errors.UNOBSERVABLE}
 SHOWN = 40
@@ -53,7 +55,7 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     except errors.Refusal as refusal:
         raise errors.Refusal(str(refusal), errors.USAGE) from None
     result = answer(
-        request_of(options, since_init), lambda look: compare(look, scope_of(options), file)
+        request_of(options, since_init), lambda snapshot: compare(snapshot, Policies(), file)
     )
     if options["as_json"]:
         show_json(_as_json(result))
@@ -99,7 +101,7 @@ def _as_text(result: Replay) -> Iterator[str]:
             yield f"  and {len(differences) - SHOWN:,} more: see --json"
     for title, entries in (
         ("Entries that were never used", result.unused),
-        ("Entries whose use is unknown without captured verdicts", result.unknown),
+        ("Entries whose use is unknown: it takes captured verdicts of three days", result.unknown),
     ):
         if entries:
             yield from heading(title)

@@ -3,12 +3,14 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from observer import errors
+from observer.allowlist.advice import Advice, advise
 from observer.cli.options import (
+    agents_request,
     answer,
     event_options,
     filters_of,
@@ -18,13 +20,14 @@ from observer.cli.options import (
     since_init,
 )
 from observer.events.reading import Filters
-from observer.look import Look, Request
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
+from observer.policy.model import Policies
+from observer.report.as_json import as_json
+from observer.report.as_text import as_text
 from observer.report.build import Report, build
 from observer.report.status import EXIT, Status
 from observer.terminal import show, warn
-
-if TYPE_CHECKING:
-    from observer.allowlist.advice import Advice
 
 html_option = click.option(
     "--html",
@@ -55,58 +58,45 @@ def report(html: Path | None, **options: Any) -> int:
     request, filters = request_of(options), filters_of(options)
     result, advice = _report(request, filters, with_advice=bool(html))
     if options["as_json"]:
-        from observer.report.as_json import as_json
-
         show_json(as_json(result))
     else:
-        from observer.report.as_text import as_text
-
         show(as_text(result))
     if html:
         write_page(html, result, advice)
     return EXIT[result.status.name]
 
 
-def _report(
-    request: Request, filters: Filters, with_advice: bool
-) -> tuple[Report, "Advice | None"]:
-    def advise(look: Look) -> "Advice | None":
-        from observer.allowlist.advice import advise
-
-        return advise(look, filters.scope) if "claude" in look.source_names else None
-
+def _report(request: Request, filters: Filters, with_advice: bool) -> tuple[Report, Advice | None]:
     if not is_supported(request):
         reason = f"there is no sandbox to observe on {sys.platform}"
         return Report(request.window, filters, Status("skipped", reason=reason)), None
-    try:
+    policies = Policies()
+
+    def both(snapshot: Snapshot) -> tuple[Report, Advice | None]:
+        result = build(snapshot, filters, policies)
+        if not (with_advice and snapshot.has_agent):
+            return result, None
         # Standard input can be read only once.
-        together = with_advice and bool(request.files)
-        result, advice = answer(
-            request, lambda look: (build(look, filters), advise(look) if together else None)
-        )
-        if (
-            with_advice
-            and not together
-            and any(source.name == "claude" for source in result.sources)
-        ):
-            # An allowlist needs days of work, however short the report's window is.
-            longest = min(
-                request.window, since_init(request.config), key=lambda window: window.start
-            )
-            advice = answer(
-                Request(
-                    request.config, request.window if request.window.until else longest, ("claude",)
-                ),
-                advise,
-            )
+        if request.files:
+            return result, advise(snapshot, policies)
+        return result, answer(_with_history(request), lambda longer: advise(longer, policies))
+
+    try:
+        return answer(request, both)
     except Exception as error:
-        return Report(
-            request.window, filters, Status("unobservable", reason=errors.describe(error))
-        ), None
-    return result, advice
+        status = Status("unobservable", reason=errors.describe(error))
+        return Report(request.window, filters, status), None
 
 
-def write_page(path: Path, result: Report, advice: "Advice | None") -> None:
+def _with_history(request: Request) -> Request:
+    """An allowlist needs days of work, however short the report's window is."""
+    chosen = request.window
+    if not chosen.until:
+        chosen = min(chosen, since_init(request.config), key=lambda window: window.start)
+    return agents_request(request.config, chosen, request.scope)
+
+
+def write_page(path: Path, result: Report, advice: Advice | None) -> None:
     from observer.report.as_html import as_html
 
     page = as_html(result, advice)

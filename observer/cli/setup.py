@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import sqlite3
 import sys
 from collections.abc import Iterator
 
@@ -14,11 +13,12 @@ from observer.allowlist import stages
 from observer.changes import applying, editing, showing
 from observer.changes.editing import Draft
 from observer.cli.consent import confirm, report_written, show_diff
-from observer.cli.options import answer, yes_option
+from observer.cli.options import agents_request, answer, yes_option
 from observer.errors import FAILED, Refusal, describe
-from observer.look import Request
+from observer.ingest import milestones, sources
 from observer.policy import files
 from observer.policy.model import Policy
+from observer.store import database
 from observer.terminal import bullets, heading, printable, show, warn, wrap
 
 
@@ -58,17 +58,17 @@ def _explanation(draft: Draft, in_use: list[str]) -> Iterator[str]:
             f"Your history uses {', '.join(wanted)}, which cannot work in the sandbox. --carve-outs"
             " lets op, docker and ssh run with no sandbox at all, in every project."
         )
-    enabled = Policy.current(None).setting("sandbox.enabled")
+    enabled = Policy.current(None).switch
     if enabled and enabled.file.scope == "managed" and not enabled.value:
         yield from ["", *wrap(f"{enabled.file.name} switches the sandbox off, whatever we write.")]
 
 
 def _carve_outs_in_use() -> list[str]:
     """Only a hint comes of it, so a store that cannot be used does not stop `init`."""
-    request = Request(config.load(), window.last("30d"), ("claude",))
+    request = agents_request(config.load(), window.last("30d"))
     try:
         return answer(request, stages.carve_outs_in_use)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, database.Error) as error:
         warn(f"your history could not be read: {describe(error)}")
         return []
 
@@ -79,8 +79,8 @@ def _apply(draft: Draft, yes: bool) -> None:
     if draft.changes:
         report_written(draft.file.name, backup)
     try:
-        stages.note_start()
-    except (OSError, sqlite3.Error) as error:
+        milestones.note("init", sources.agents(config.load())[0].origin)
+    except (OSError, database.Error) as error:
         message = f"stage 1 is in place, but its start is not on record ({describe(error)})"
         raise Refusal(f"{message}. Run this again.", FAILED) from error
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 import click
@@ -9,13 +10,15 @@ from msgspec import Struct
 
 from observer import config, errors, locations, window
 from observer.cli.options import answer, json_option, show_json
-from observer.daemon import heartbeat
-from observer.daemon.heartbeat import Health, Heartbeat
-from observer.look import Look, Request
+from observer.ingest import heartbeat
+from observer.ingest.health import SourceStatus
+from observer.ingest.heartbeat import Health, Heartbeat
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import source_json
 from observer.report.as_text import source_lines
-from observer.sources import SourceStatus
-from observer.store import pruning, queries
+from observer.store import database, pruning
+from observer.store.store import Store
 from observer.terminal import heading, show, wrap
 
 
@@ -30,9 +33,7 @@ class State(Struct):
     records: dict[str, int]
 
     def health(self, name: str) -> Health:
-        return next(
-            (s for s in (self.beat.sources if self.beat else ()) if s.name == name), Health(name)
-        )
+        return (self.beat and self.beat.health_of(name)) or Health(name)
 
 
 @click.command()
@@ -54,20 +55,26 @@ def status(as_json: bool) -> int:
     return errors.UNOBSERVABLE if state.blind else errors.OK
 
 
-def _state(look: Look) -> State:
-    store, beat = look.store, heartbeat.read(look.store)
-    kept = window.last(f"{look.request.config.retention_days}d").span
-    for source in look.statuses:
-        source.gaps = queries.gaps(store, source.name, kept)[::-1]
-    records = {
-        table: store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
-        for table in ("sightings", "commands")
-    }
-    fresh = heartbeat.is_fresh(beat)
-    size = pruning.size(store)
-    return State(
-        beat if fresh else None, bool(beat) and not fresh, look.statuses, look.blind, size, records
-    )
+def _state(snapshot: Snapshot) -> State:
+    kept = window.last(f"{snapshot.request.config.retention_days}d").span
+    for source in snapshot.statuses:
+        source.gaps = snapshot.records.gaps(source.name, kept)[::-1]
+    state = State(None, False, snapshot.statuses, snapshot.blind, 0, {})
+    with closing(_store()) as store:
+        beat = heartbeat.read(store)
+        state.size, state.records = pruning.size(store), pruning.counts(store)
+    if beat and beat.is_fresh:
+        state.beat = beat
+    state.stale = bool(beat) and not state.beat
+    return state
+
+
+def _store() -> Store:
+    """An empty one stands in for one that cannot be read, which the snapshot has said."""
+    with suppress(*database.TROUBLE):
+        if store := database.open_readonly(locations.state_dir()):
+            return store
+    return database.open_throwaway()
 
 
 def _lag(health: Health) -> float | None:

@@ -1,4 +1,4 @@
-"""What runs beside a worker: the following of its source, the canary and the denial log."""
+"""What runs beside a worker: the following of its source, and its canary."""
 
 import threading
 import time
@@ -8,15 +8,10 @@ from contextlib import closing
 import structlog
 
 from collectors.source import Canary
-from observer import locations, window
-from observer.config import Config
+from observer import locations
 from observer.daemon import canary
 from observer.daemon.worker import MAX_BACKOFF, Backoff, Worker
-from observer.events.following import INTERVAL, Follower
-from observer.events.reading import Filters
-from observer.ingest import absorb
-from observer.look import Look, Request
-from observer.sources import SourceStatus
+from observer.ingest.pipeline import Ingest
 from observer.store import database
 
 log = structlog.get_logger()
@@ -59,7 +54,7 @@ def _feed(worker: Worker) -> None:
     try:
         with closing(database.open_writable(locations.state_dir())) as store:
             for batch in worker.source.follow(worker.notify, worker.stop):
-                absorb(store, worker.name, [batch], worker.note_rows)
+                Ingest(store, worker.config, worker.note_rows).absorb(worker.source, [batch])
     finally:
         worker.watched = False
 
@@ -79,20 +74,3 @@ def _prove_delivery(worker: Worker, own: Canary) -> None:
             worker.notify(retry=True)
         if worker.stop.wait(backoff.failed()) or not worker.unproven:
             return
-
-
-def log_denials(config: Config, names: list[str], stop: threading.Event) -> Callable[[], None]:
-    """One structured record a denial, for a log shipper to carry."""
-    follower = Follower(Filters())
-    request = Request(config, window.between(time.time(), None))
-    statuses = [SourceStatus(name, "observed") for name in names]
-
-    def job() -> None:
-        with closing(database.open_writable(locations.state_dir())) as store:
-            while not stop.wait(INTERVAL):
-                with store.transaction("DEFERRED"):
-                    found = follower.poll(Look(store, request, statuses, durable=True))
-                for event in found:
-                    log.info("denial", **event.as_json())
-
-    return job

@@ -3,21 +3,23 @@
 import os
 import signal
 import socket
-import sqlite3
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
-from typing import cast
+from functools import partial
 
 import structlog
 
 from collectors.source import Source
-from observer import __version__, errors, locations, sources
+from observer import __version__, errors, locations
 from observer.config import Config
 from observer.confinement import confinement
-from observer.daemon import feeds, heartbeat, logs
+from observer.daemon import feeds, logs
 from observer.daemon.watches import Watches
 from observer.daemon.worker import Worker
+from observer.ingest import heartbeat, sources
+from observer.sinks.delivery import deliver
+from observer.sinks.denial_log import DenialLog
 from observer.store import database, locks
 from observer.store.schema import VERSION
 from observer.store.store import Store
@@ -49,7 +51,7 @@ def serve(config: Config, log_denials: bool) -> int:
 def _open() -> Store:
     try:
         return database.open_writable(locations.state_dir())
-    except sqlite3.DatabaseError as error:
+    except database.Error as error:
         if not database.is_corrupt(error):
             raise
     database.set_aside(locations.state_dir())
@@ -57,19 +59,18 @@ def _open() -> Store:
 
 
 def _sources(config: Config) -> list[Source]:
-    if config.sources:
-        return cast(list[Source], sources.select(config, ())[0])
+    chosen, absent = sources.select(config)
     # An agent may be installed later.
-    known = cast(dict[str, Source], sources.available(config))
-    return [source for source in known.values() if source.role == "agent" or source.present()]
+    return [source for source in absent if source.role == "agent"] + chosen
 
 
 def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event) -> int:
     workers = [Worker(source, config, stop) for source in _sources(config)]
     names = [worker.name for worker in workers]
     threads = [thread for worker in workers for thread in feeds.beside(worker)]
-    if log_denials:
-        threads.append(feeds.start("denial log", feeds.log_denials(config, names, stop), stop))
+    for sink in [DenialLog()] if log_denials else []:
+        job = partial(deliver, sink, config, [worker.source for worker in workers], stop)
+        threads.append(feeds.start(sink.name, job, stop))
     with closing(Watches(workers)) as watches:
         watches.renew()
         for worker in workers:
@@ -89,7 +90,7 @@ def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event)
         if any(worker.fatal and database.is_corrupt(worker.fatal) for worker in workers):
             database.set_aside(locations.state_dir())
         return RESTART
-    with suppress(sqlite3.Error):
+    with suppress(database.Error):
         heartbeat.write(store, None)
     log.info("stopped")
     return errors.OK
@@ -106,7 +107,7 @@ def _supervise(
         now = time.monotonic()
         if fatal := next((worker.fatal for worker in workers if worker.fatal), None):
             return str(fatal)
-        state = [(w.health.since, w.health.reason, w.health.canary) for w in workers]
+        state = [(w.health.since, w.health.blind, w.health.canary) for w in workers]
         if state == told and now - beaten < heartbeat.INTERVAL:
             continue
         beaten, told = now, state
@@ -117,11 +118,8 @@ def _supervise(
             if store.version() != VERSION:
                 return "the store was upgraded"
             health = [worker.report() for worker in workers]
-            beat = heartbeat.Heartbeat(
-                time.time(), os.getpid(), str(locations.claude_dir()), health
-            )
-            heartbeat.write(store, beat)
-        except sqlite3.Error as error:
+            heartbeat.write(store, heartbeat.Heartbeat(time.time(), os.getpid(), health))
+        except database.Error as error:
             log.warning("cannot write the heartbeat", reason=str(error))
     return None
 

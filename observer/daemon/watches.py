@@ -12,7 +12,6 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver, ObservedWatch
 
 from collectors.source import Watch
-from observer import locations
 from observer.daemon.worker import SWEEP, Worker
 
 log = structlog.get_logger()
@@ -116,7 +115,7 @@ class Watches:
     def __init__(self, workers: list[Worker]) -> None:
         self._observer = Observer(timeout=30)
         self._watchers = {
-            worker: [Watcher(worker, watch, self._observer) for watch in _wanted(worker)]
+            worker: [Watcher(worker, watch, self._observer) for watch in worker.source.watches()]
             for worker in workers
         }
         self._observer.start()
@@ -129,11 +128,3 @@ class Watches:
             if [watcher for watcher in watchers if watcher.renew()]:
                 worker.notify(retry=True)
                 worker.watched = not any(watcher.flaw for watcher in watchers)
-
-
-def _wanted(worker: Worker) -> list[Watch]:
-    watches = worker.source.watches()
-    if worker.source.role == "agent":
-        # The policy in force is recorded with each reading of an agent.
-        return [*watches, Watch(locations.managed_dir(), "*.json", recursive=True)]
-    return watches

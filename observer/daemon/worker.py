@@ -2,16 +2,16 @@
 
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import closing
 
 import structlog
 
-from collectors.records import Batch, Ledger, Span, Unobservable
+from collectors.records import Batch, Span, Unobservable
 from collectors.source import Source
-from observer import errors, locations, look, window
+from observer import errors, locations, window
 from observer.config import Config
-from observer.daemon.heartbeat import Health
+from observer.ingest.heartbeat import Health
+from observer.ingest.pipeline import Ingest
 from observer.store import database
 from observer.store.schema import VERSION
 from observer.store.store import Store
@@ -42,20 +42,6 @@ class Backoff:
         self._delay = self.due = 0
 
 
-class Changed(Source):
-    """A source, narrowed to the files that a watch named."""
-
-    def __init__(self, source: Source, paths: set[str]) -> None:
-        self.name, self.limits, self.role = source.name, source.limits, source.role
-        self.source, self.paths = source, paths
-
-    def present(self) -> bool:
-        return True
-
-    def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        yield from self.source.read_changed(self.paths, ledger)
-
-
 class Worker(threading.Thread):
     """`watched` says that changes are being reported, so that no news means no change.
 
@@ -65,7 +51,7 @@ class Worker(threading.Thread):
     def __init__(self, source: Source, config: Config, stop: threading.Event) -> None:
         super().__init__(name=source.name, daemon=True)
         self.source, self.config, self.stop = source, config, stop
-        self.health = Health(source.name)
+        self.health = Health(source.name, source.origin.profile)
         self.watched = False
         self.unproven_since: float | None = None
         self.newest_row = 0.0
@@ -98,7 +84,7 @@ class Worker(threading.Thread):
             self.notify(retry=True)
 
     def report(self) -> Health:
-        if self.watched and not (self._reading or self._wake.is_set() or self.health.reason):
+        if self.watched and not (self._reading or self._wake.is_set() or self.health.blind):
             self.health.through = self.health.through and time.time()
         return self.health
 
@@ -126,7 +112,7 @@ class Worker(threading.Thread):
                 self._wake.wait(min(max(self._next_sweep() - time.monotonic(), 0), UNWATCHED_SWEEP))
 
     def _next_sweep(self) -> float:
-        if self.health.reason:
+        if self.health.blind:
             return self._recent.due
         return self._swept + (SWEEP if self.watched else UNWATCHED_SWEEP)
 
@@ -148,11 +134,11 @@ class Worker(threading.Thread):
                 if self.source.role == "agent":
                     start = min(start, self.health.since or start)
                 self._swept = ticks
-                self._finish(self._read(store, self.source, start), start, began)
+                self._finish(self._read(store, start), start, began)
             elif paths:
-                if blind := self._read(store, Changed(self.source, paths), began):
+                if blind := self._read_changed(store, paths):
                     self._finish(blind, began, began)
-                elif self.watched and not self.health.reason:
+                elif self.watched and not self.health.blind:
                     self.health.through = began
         finally:
             self._reading = False
@@ -169,10 +155,10 @@ class Worker(threading.Thread):
 
     def _note(self, blind: Unobservable | None) -> None:
         reason = blind.reason if blind else None
-        if reason != self.health.reason:
+        if reason != (self.health.blind and self.health.blind.reason):
             event = "source is unobservable" if blind else "source is observed again"
             (log.warning if blind else log.info)(event, source=self.name, reason=reason)
-        self.health.reason, self.health.remedy = reason, blind.remedy if blind else None
+        self.health.blind = blind
 
     def _backfill_step(self, store: Store) -> bool:
         """Reach further into the past, a step at a time. Tells whether there was a step to take."""
@@ -180,15 +166,16 @@ class Worker(threading.Thread):
         if self._reach >= retention or time.monotonic() < self._backfill.due:
             return False
         # One unreadable transcript is no reason to leave the others for the client to delete.
-        if self.health.reason and self.source.role != "agent":
+        if self.health.blind and self.source.role != "agent":
             return False
         reach = min(self._reach * BACKFILL_GROWTH, retention)
         start = time.time() - reach
         past = Span(start, time.time() - RECENT)
-        unread = store.uncovered(self.name, past)
-        if blind := self._read(store, self.source, start):
+        ledger = store.ledger(self.name, self.source.origin)
+        unread = ledger.uncovered(past)
+        if blind := self._read(store, start):
             # A slow source that got further goes on at once.
-            if store.uncovered(self.name, past) == unread:
+            if ledger.uncovered(past) == unread:
                 log.warning("backfill failed", source=self.name, reason=blind.reason)
                 self._backfill.failed()
         elif self.health.since:
@@ -196,11 +183,17 @@ class Worker(threading.Thread):
             self._reach = reach
         return True
 
-    def _read(self, store: Store, source: Source, start: float) -> Unobservable | None:
-        def check(name: str, batch: Batch) -> None:
-            self.note_rows(name, batch)
-            if self.stop.is_set():
-                raise SystemExit
+    def _read(self, store: Store, start: float) -> Unobservable | None:
+        ingest = Ingest(store, self.config, self._progress)
+        return ingest.catch_up(Span(start, time.time()), [self.source])[self.name]
 
-        request = look.Request(self.config, window.between(start, None), progress=check)
-        return look.catch_up(store, request, [source])[source.name]
+    def _read_changed(self, store: Store, paths: set[str]) -> Unobservable | None:
+        ingest = Ingest(store, self.config, self._progress)
+        with ingest.writing():
+            changed = self.source.read_changed(paths, ingest.ledger(self.source))
+            return ingest.absorb(self.source, changed)
+
+    def _progress(self, name: str, batch: Batch) -> None:
+        self.note_rows(name, batch)
+        if self.stop.is_set():
+            raise SystemExit

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from observer.config import Config
-from observer.look import Request
+from observer.ingest.request import Request
 from observer.policy import files
 from observer.policy.model import Policies, Policy
 from observer.window import EVERYTHING
@@ -14,6 +14,10 @@ CAPTURE = Path(__file__).with_name("capture")
 def request() -> Request:
     """Nothing of this machine takes part: not its settings, its config or its store."""
     evidence = sorted(str(path) for path in CAPTURE.iterdir() if path.suffix in (".jsonl", ".txt"))
+    return Request(Config(), EVERYTHING, files=evidence)
+
+
+def policies() -> Policies:
     settings = files.load(CAPTURE / "settings.json", "user")
     settings.path = files.user_path()
-    return Request(Config(), EVERYTHING, files=evidence, policies=Policies(Policy([settings])))
+    return Policies(Policy([settings]))

@@ -6,12 +6,12 @@ from observer.doctor.merging import Finding, Instance, merge
 from observer.doctor.positions import line_of
 from observer.doctor.registry import SEVERITIES, Context, Problem, Rule
 from observer.doctor.rules import RULES
-from observer.look import Look
+from observer.doctor.vetting import vetted
+from observer.ingest.snapshot import Snapshot
 from observer.policy import commands, keys
 from observer.policy.model import Entry, credential_name
 from observer.policy.standing import HELPERS, assess, helper_path
 from observer.report.as_json import source_json
-from observer.store.queries import COMMAND_TIME
 
 LIMITS = (
     "The sandbox holds Bash commands only: WebFetch, MCP servers and hooks are outside it.",
@@ -19,20 +19,14 @@ LIMITS = (
 )
 
 
-def client_version(look: Look) -> str | None:
-    """That of the client which ran the latest command."""
-    query = f"SELECT version FROM commands ORDER BY {COMMAND_TIME} DESC LIMIT 1"
-    return next((version for (version,) in look.store.db.execute(query)), None)
-
-
-def sight(look: Look) -> list[dict[str, Any]]:
+def sight(snapshot: Snapshot) -> list[dict[str, Any]]:
     """Whether each source can see."""
-    return [source_json(source) for source in look.statuses]
+    return [source_json(source) for source in snapshot.statuses]
 
 
 def findings(context: Context) -> list[Finding]:
     found = [
-        _finding(rule, problem, context)
+        _finding(rule, vetted(problem, context), context)
         for rule in RULES.values()
         for problem in rule.check(context)
     ]
@@ -108,6 +102,6 @@ def posture(context: Context) -> dict[str, Any]:
             name: helper_path(policy, name) for name in HELPERS if context.platform == "linux"
         },
         "sources": [],
-        "unseen_history": context.look.shortcomings if context.look else [],
+        "unseen_history": context.snapshot.shortcomings if context.snapshot else [],
         "limits": LIMITS,
     }

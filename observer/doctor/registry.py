@@ -8,13 +8,11 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from observer.allowlist.usage import Usage, client_events, measure
-from observer.events.event import Event
-from observer.look import Look
+from observer.allowlist.usage import Usage, measure
+from observer.ingest.snapshot import Snapshot
 from observer.policy.files import MISSING, KeyPath, SettingsFile
-from observer.policy.model import Entry, Policy
+from observer.policy.model import Entry, Policies, Policy
 from observer.policy.shapes import Platform as Platform
-from observer.store.queries import ANYWHERE
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
@@ -39,13 +37,13 @@ class Context:
         project: Path,
         platform: Platform,
         version: str | None,
-        look: Look | None,
+        snapshot: Snapshot | None,
     ) -> None:
         self.actual = Policy(files, project, platform)
         forgiven = (structs.replace(file, forgiven=True) for file in files)
         self.policy = Policy(forgiven, project, platform)
         self.files, self.project = self.policy.files, project
-        self.platform, self.version, self.look = platform, version, look
+        self.platform, self.version, self.snapshot = platform, version, snapshot
         self.hook_failures: list[Problem] = []
 
     def older_than(self, version: str) -> bool:
@@ -62,12 +60,8 @@ class Context:
                 yield Entry(value, file, tuple(key.split(".")))
 
     @cached_property
-    def events(self) -> list[Event]:
-        return client_events(self.look, ANYWHERE) if self.look else []
-
-    @cached_property
     def usage(self) -> Usage | None:
-        return measure(self.look, ANYWHERE, self.events) if self.look else None
+        return measure(self.snapshot, Policies()) if self.snapshot else None
 
 
 def _numbers(version: str) -> list[int]:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-from collectors.redact import redact_command
+from collectors.redact import redact_message
 from observer.doctor.registry import Context, Problem
 from observer.doctor.rules.hooks import configured
 from observer.policy.hooks import Hook
@@ -59,7 +59,7 @@ def _run(hook: Hook, project: str) -> str | None:
                 os.killpg(process.pid, signal.SIGKILL)
             return f"did not end within {PATIENCE} s."
         errors.seek(0)
-        said = redact_command(errors.read(200).decode(errors="replace").strip())
+        said = redact_message(errors.read(200).decode(errors="replace").strip())
     verb = (
         "blocked it" if process.returncode == BLOCKS else f"failed with status {process.returncode}"
     )

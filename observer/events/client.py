@@ -1,92 +1,79 @@
-"""Merge what the client recorded twice: in a transcript, and as a verdict of its proxy."""
-
-from collections import defaultdict
-from collections.abc import Iterable
+"""Merge what the agent recorded twice: in a transcript, and as a verdict of its proxy."""
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
+from collectors.recent import remember
 from collectors.records import Command, Sighting
+from observer.events.denials import DenialIndex
 from observer.events.event import Event
 from observer.events.timeline import Timeline
+from observer.store.records import Records
+
+REMEMBERED = 50_000
 
 
 class ClientEvents:
-    def __init__(self, sightings: Iterable[Sighting], timeline: Timeline) -> None:
-        self.timeline = timeline
-        self.events: list[Event] = []
-        self.denied: dict[Command | None, list[Event]] = defaultdict(list)
-        verdicts = []
-        for sighting in sightings:
-            if sighting.route == "proxy":
-                verdicts.append(sighting)
-            else:
-                self._keep(self._from_transcript(sighting))
-        self._merge_verdicts(verdicts)
-        self._discount_named_hosts()
+    def __init__(self, records: Records, timeline: Timeline, denials: DenialIndex) -> None:
+        self._records, self._timeline, self._denials = records, timeline, denials
+        self._refused: dict[tuple[str | None, str | None, str | None], None] = {}
 
-    def _keep(self, event: Event) -> None:
-        self.events.append(event)
-        if event.verdict == "denied" and event.call:
-            self.denied[event.call].append(event)
-
-    def _from_transcript(self, sighting: Sighting) -> Event:
-        event = Event.of(sighting, "session", "transcript")
-        event.project = sighting.directory
-        if sighting.call and (command := self.timeline.call(sighting.call, sighting.time)):
-            event.tie(command)
+    def from_transcript(self, sighting: Sighting) -> Event | None:
+        """Ask only once every other record of it has been seen. None when one stands for it."""
+        event = self._denials.event(sighting)
+        is_notice = event.by_proxy and event.target is None
+        if is_notice and event.call:
+            # "The sandbox blocked N sites" also counts those that we know by name.
+            event.count -= self._denials.of(event.call).named_refusals
+            return event if event.count > 0 else None
+        if denials := self._denials.loaded(event.call):
+            return None if event.key in denials.absorbed else denials.by_key.get(event.key, event)
         return event
 
-    def _merge_verdicts(self, verdicts: list[Sighting]) -> None:
-        loose: set[tuple[str | None, str | None, str | None]] = set()
-        # Refusals go first, because a final one overrides the `User allowed` before it.
-        for sighting in sorted(verdicts, key=lambda sighting: sighting.verdict != "denied"):
-            event, candidates = self._from_proxy(sighting)
-            twin = next(filter(None, (self._refusal(c, event.target) for c in candidates)), None)
-            place = (sighting.session, sighting.call, sighting.target)
-            if twin and twin.evidence == "inferred" and event.verdict == "denied":
-                twin.evidence = "recorded"
-            if (twin and twin.evidence == "recorded") or (not event.call and place in loose):
-                continue
-            if event.verdict == "denied":
-                loose.add(place)
-                event.process = shell.program_for(event.command, _host(event))
-            self._keep(event)
-
-    def _from_proxy(self, sighting: Sighting) -> tuple[Event, list[Command]]:
-        """The proxy does not say whose connection it is: `call` is only the latest one to start."""
+    def from_proxy(self, sighting: Sighting) -> Event | None:
+        """None when a refusal of the same host is on record for the command."""
         event = Event.of(sighting, "session", "proxy")
+        refusals = (
+            self._denials.of(c).hosts.get(event.target) for c in self._place(event, sighting)
+        )
+        twin = next(filter(None, refusals), None)
+        if twin and event.verdict == "denied":
+            twin.evidence = "recorded"
+        place = (sighting.session, sighting.call, sighting.target)
+        if (twin and twin.evidence == "recorded") or (not event.call and place in self._refused):
+            return None
+        if event.verdict == "denied":
+            remember(self._refused, place, None, REMEMBERED)
+            event.process = shell.program_for(event.command, _host(event))
+            if event.call:
+                self._denials.of(event.call).hosts[event.target] = event
+        return event
+
+    def _place(self, event: Event, sighting: Sighting) -> list[Command]:
+        """Tie a verdict to its command if only one fits, and give all that it can be from.
+
+        The proxy does not say whose connection it is: `call` is only the latest one to start.
+        """
         if sighting.time is None:
-            return event, [call for call in self.denied if call]
-        candidates = self.timeline.running(sighting.time)
-        if sighting.call and (latest := self.timeline.call(sighting.call, sighting.time)):
+            refusal = self._records.transcript_refusal(event.target)
+            command = refusal and self._denials.event(refusal).call
+            return [command] if command else []
+        running = self._timeline.running(sighting.time)
+        if sighting.call and (latest := self._timeline.call(sighting.call, sighting.time)):
             event.session, event.project = latest.session, latest.project
-        candidates = [command for command in candidates if command.session == event.session]
+        candidates = [command for command in running if command.session == event.session]
         if candidates:
             event.project = candidates[0].project
-        if len(candidates) > 1:
-            host = _host(event) or ""
-            naming = [command for command in candidates if host in (command.text or "").lower()]
-            unnamed = [command for command in candidates if self._refusal(command, None)]
-            likely = naming or (unnamed if event.verdict == "denied" else [])
-            if len(likely) == 1:
-                event.tie(likely[0])
-        elif candidates:
-            event.tie(candidates[0])
-        return event, candidates
+        likely = self._likely(event, candidates) if len(candidates) > 1 else candidates
+        if len(likely) == 1:
+            event.tie(likely[0])
+        return candidates
 
-    def _refusal(self, command: Command, target: str | None) -> Event | None:
-        events = self.denied.get(command, ())
-        return next((e for e in events if e.kind == "network" and e.target == target), None)
-
-    def _discount_named_hosts(self) -> None:
-        """A notice that "the sandbox blocked N sites" also counts those that we know by name."""
-        for events in self.denied.values():
-            refused = [event for event in events if event.operation == "network-outbound"]
-            named = sum(1 for event in refused if event.target)
-            for event in refused:
-                if event.target is None:
-                    event.count -= named
-        self.events = [event for event in self.events if event.count > 0]
+    def _likely(self, event: Event, candidates: list[Command]) -> list[Command]:
+        host = _host(event) or ""
+        naming = [command for command in candidates if host in (command.text or "").lower()]
+        if naming or event.verdict != "denied":
+            return naming
+        return [command for command in candidates if None in self._denials.of(command).hosts]
 
 
 def _host(event: Event) -> str | None:

@@ -1,61 +1,94 @@
-"""Read the events of a window from the store, merged and filtered."""
+"""Read the events of a snapshot, merged and filtered, holding only those around one moment."""
 
+import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
 
 from msgspec import Struct
 
-from collectors.records import Span
+from collectors.records import Sighting, Span
 from observer.events.client import ClientEvents
+from observer.events.denials import DenialIndex
 from observer.events.event import Event
-from observer.events.kernel import Attributor, Condition, kernel_rows
+from observer.events.kernel import Attributor, once_each
 from observer.events.knowledge import is_self_test, noise_test, tool_test
-from observer.events.timeline import LONGEST_SILENCE, Timeline
-from observer.look import Look
-from observer.store import queries
-from observer.store.queries import ANYWHERE, Scope
+from observer.events.timeline import Timeline
+from observer.ingest.request import ANYWHERE
+from observer.ingest.snapshot import Snapshot
+from observer.store.records import LONGEST_SILENCE
+
+Verdicts = Literal["denied", "allowed", "all"]
+# A row of some stream: its time, how to make an event of it, and the row itself.
+Step = tuple[float, Callable[..., Event | None], tuple[object, ...]]
+# A transcript's row waits this long for the kernel's and the proxy's records of the same denial.
+WAIT_FOR_TWINS = 60
 
 
 class Filters(Struct, frozen=True):
     process: str = ""
-    scope: Scope = ANYWHERE
     everything: bool = False
-    verdict: str = "denied"
+    verdict: Verdicts = "denied"
 
 
 def merged(
-    look: Look, span: Span, verdict: str = "denied", kernel: Condition = ("1", ())
+    snapshot: Snapshot, verdict: Verdicts = "denied", through: int | None = None
 ) -> Iterator[Event]:
-    """Every event in the span, in no fixed order. `verdict` may be `all`."""
-    store, sources = look.store, look.source_names
+    """Every event, in no fixed order. Kernel rows with an id past `through` are left for later."""
+    records, span = snapshot.records, snapshot.span
     # A twin can lie just outside the span.
     wider = Span(span.start - LONGEST_SILENCE, span.end + LONGEST_SILENCE)
-    timeline = Timeline(store, wider, sources)
-    wanted = "verdict = 'denied'" if verdict == "denied" else "1"
-    sightings = queries.sightings(store, "claude", wider, wanted) if "claude" in sources else ()
-    client = ClientEvents(sightings, timeline)
-    attributor = Attributor(timeline, client, tool_test(look.request.config))
+    timeline = Timeline(records, wider)
+    denials = DenialIndex(records, timeline)
+    client = ClientEvents(records, timeline, denials)
+    attributor = Attributor(timeline, denials, tool_test(snapshot.request.config))
+    streams = [
+        _steps(records.proxy_refusals(wider), client.from_proxy),
+        _steps(records.transcript_rows(span), client.from_transcript, WAIT_FOR_TWINS),
+    ]
+    if verdict != "denied":
+        streams.append(_steps(records.connections(span), client.from_proxy))
     if verdict != "allowed":
-        for sighting, seen_by in kernel_rows(store, sources, span, kernel):
-            yield attributor.event(sighting, seen_by)
-    for event in client.events:
-        inside = event.time is None or span.start <= event.time <= span.end
-        if inside and event.key not in attributor.absorbed and verdict in ("all", event.verdict):
+        rows = once_each(records.kernel_rows(span, through))
+        streams.append((row[0].time or 0, attributor.event, row) for row in rows)
+    for _, make, row in heapq.merge(*streams, key=lambda step: step[0]):
+        if (event := make(*row)) and verdict in ("all", event.verdict) and _is_in(event, span):
             yield event
 
 
+def _steps(
+    rows: Iterable[Sighting], make: Callable[[Sighting], Event | None], delay: float = 0
+) -> Iterator[Step]:
+    return (((row.time or 0) + delay, make, (row,)) for row in rows)
+
+
+def _is_in(event: Event, span: Span) -> bool:
+    return event.time is None or (event.time <= span.end and (event.last or 0) >= span.start)
+
+
+def in_scope(snapshot: Snapshot, events: Iterable[Event]) -> Iterator[Event]:
+    """Those of the request's session or project, less observer's own tests."""
+    scope = snapshot.request.scope
+    anywhere = scope == ANYWHERE
+    for event in events:
+        if (anywhere or scope.includes(event.session, event.project)) and not is_self_test(event):
+            yield event
+
+
+def all_events(snapshot: Snapshot) -> Iterator[Event]:
+    """Of either verdict, with the background and the noise."""
+    return in_scope(snapshot, merged(snapshot, "all"))
+
+
 def select(
-    look: Look, events: Iterator[Event], filters: Filters, left_out: Counter[str]
+    snapshot: Snapshot, events: Iterable[Event], filters: Filters, left_out: Counter[str]
 ) -> Iterator[Event]:
     """Apply the filters, and count what only the defaults leave out."""
-    is_noise = noise_test(look.request.config)
-    process = re.compile(filters.process).search if filters.process else None
-    scope = filters.scope if filters.scope != ANYWHERE else None
-    for event in events:
-        if process and not process(event.process or ""):
-            continue
-        if (scope and not scope.includes(event.session, event.project)) or is_self_test(event):
+    is_noise = noise_test(snapshot.request.config)
+    process = re.compile(filters.process)
+    for event in in_scope(snapshot, events):
+        if filters.process and not process.search(event.process or ""):
             continue
         if filters.everything:
             yield event
@@ -67,6 +100,8 @@ def select(
             yield event
 
 
-def events(look: Look, filters: Filters, left_out: Counter[str] | None = None) -> Iterator[Event]:
-    found = merged(look, look.request.window.span, filters.verdict)
-    return select(look, found, filters, Counter() if left_out is None else left_out)
+def events(
+    snapshot: Snapshot, filters: Filters, left_out: Counter[str] | None = None
+) -> Iterator[Event]:
+    found = merged(snapshot, filters.verdict)
+    return select(snapshot, found, filters, Counter() if left_out is None else left_out)

@@ -5,10 +5,11 @@ import re
 from msgspec import Struct
 
 from collectors import shell
+from collectors.redact import CUT, HIDDEN
 from collectors.shell import Part
 from observer.policy import keys
 from observer.policy.model import Entry, Policy, Ruling
-from observer.policy.rules import command_matches
+from observer.policy.rules import command_matches, could_match, first_word
 
 # The client keeps a command in the sandbox when the shell around it could act on its own.
 CONFINING = {
@@ -78,6 +79,29 @@ def matches_everything(entry: Entry) -> bool:
 
 def excludes(pattern: str, part: Part) -> bool:
     return any(command_matches(pattern, text) for text in _spellings(part, False))
+
+
+def is_unsettled(pattern: str, stored: str | None) -> bool:
+    """Whether a stored command has lost what would tell if a pattern matches a part of it."""
+    if stored is None or CUT in stored:
+        return True
+    for part in shell.parse(stored).parts:
+        spellings = _spellings(part, True)
+        if any(could_match(pattern, text) for text in spellings) and not any(
+            command_matches(pattern, text) for text in spellings
+        ):
+            return True
+    return False
+
+
+def words_of(patterns: list[str]) -> set[str]:
+    """A stored command that any of the patterns may match has one of these in it."""
+    words = set()
+    for pattern in patterns:
+        words |= {first_word(pattern), CUT}
+        if pattern.startswith("*"):
+            words.add(HIDDEN)
+    return words
 
 
 def place(policy: Policy, command: str) -> Placement:

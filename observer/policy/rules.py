@@ -38,6 +38,22 @@ def command_matches(pattern: str, command: str) -> bool:
     return any(_fits(pieces, command) for pieces in _pieces(pattern))
 
 
+def could_match(pattern: str, command: str) -> bool:
+    """Whether it matches for some of what redaction may have dropped from the command."""
+    known = re.split(r"[\s'\"]*\*\*\*[\s'\"]*", command)
+    if len(known) == 1:
+        return command_matches(pattern, command)
+    return any(_overlap(pieces, known) for pieces in _pieces(pattern))
+
+
+def _overlap(pieces: list[str], known: list[str]) -> bool:
+    if len(pieces) == 1:
+        return _fits(known, pieces[0])
+    # With a wildcard on each side, only the starts and the ends can disagree.
+    starts = pieces[0].startswith(known[0]) or known[0].startswith(pieces[0])
+    return starts and (pieces[-1].endswith(known[-1]) or known[-1].endswith(pieces[-1]))
+
+
 def first_word(pattern: str) -> str:
     """A word that every command which the pattern matches has in it."""
     return next(iter(pattern.replace(":*", " ").replace("*", " ").split()), "")

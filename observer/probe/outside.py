@@ -2,43 +2,40 @@
 
 import os
 from collections.abc import Iterator
-from typing import cast
 
 from collectors import shell
-from collectors.source import Source
-from observer import locations, sources
+from observer import locations
 from observer.config import Config
 from observer.daemon import canary
 from observer.errors import Refusal
 from observer.events import reading
 from observer.events.knowledge import PROBE_HOST
-from observer.look import Look
+from observer.ingest import sources
+from observer.ingest.snapshot import Snapshot
 from observer.policy.model import Policy
 from observer.probe.checks import PREFIX, Check, Result, credential_paths, outside_directories
-from observer.store import queries
 from observer.window import local
 
 RESULTS: dict[str, Result] = {"sandboxed": "pass", "unsandboxed": "fail"}
 
 
-def recorded(look: Look) -> list[Check]:
+def recorded(snapshot: Snapshot) -> list[Check]:
     """What the store says of the latest probe."""
-    span = look.request.window.span
     runs = [
         command
-        for command in queries.commands(
-            look.store, span, "instr(text, 'probe') AND end IS NOT NULL"
-        )
+        for command in snapshot.commands(words=["probe"])
+        if command.end
         for part in shell.parse(command.text or "").parts
         if "probe" in part.words and "observer" in part.text and "--verify" not in part.words
     ]
     if not runs:
-        cause = "; ".join(look.shortcomings) or "ask the agent to run `observer probe` first"
-        raise Refusal(f"UNOBSERVABLE: no probe is on record {look.request.window.phrase}: {cause}")
+        cause = "; ".join(snapshot.shortcomings) or "ask the agent to run `observer probe` first"
+        when = snapshot.request.window.phrase
+        raise Refusal(f"UNOBSERVABLE: no probe is on record {when}: {cause}")
     latest = runs[-1]
     arrived = any(
         event.call == latest and (event.target or "").startswith(f"{PROBE_HOST}:")
-        for event in reading.merged(look, span._replace(start=latest.start))
+        for event in reading.merged(snapshot)
     )
     ran = RESULTS.get(latest.sandboxing, "open")
     return [
@@ -77,7 +74,7 @@ def on_disk(policy: Policy) -> Iterator[Check]:
 
 
 def canaries(config: Config) -> Iterator[Check]:
-    for source in cast(list[Source], sources.select(config, ())[0]):
+    for source in sources.select(config, ())[0]:
         if own := source.canary():
             result = canary.check_delivery(own)
             failed = canary.proves_blindness(own, result)

@@ -15,7 +15,6 @@ from observer.allowlist.proposal import percent
 from observer.report import charts
 from observer.report.as_text import headline, next_step
 from observer.report.build import Report
-from observer.sources import LIMITS
 from observer.terminal import plural, printable
 from observer.window import local
 
@@ -43,9 +42,8 @@ def as_html(report: Report, advice: Advice | None) -> str:
         report=report,
         headline=headline(report),
         next_step=next_step(report),
-        findings=report.findings[:GROUPS_SHOWN],
+        denials=report.denials[:GROUPS_SHOWN],
         timeline=charts.denials(report),
-        limits=LIMITS,
         advice=advice,
         curve=charts.new_hosts(advice.proposal) if advice else None,
         settings=json.dumps(_network(advice), indent=2).split("\n"),

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from observer.report.build import Finding, Report
-from observer.report.outside import Outing
-from observer.sources import SourceStatus
+from observer.ingest.health import SourceStatus
+from observer.report.build import Denial, Report
+from observer.report.outside import Unsandboxed
 from observer.window import iso
 
 Json = dict[str, Any]
@@ -23,8 +23,8 @@ def as_json(report: Report) -> Json:
         "top": report.top,
         "commands": report.commands,
         "sources": [source_json(source) for source in report.sources],
-        "denials": [_finding(finding) for finding in report.findings],
-        "unsandboxed": [_outing(outing) for outing in report.outside],
+        "denials": [_denial(denial) for denial in report.denials],
+        "unsandboxed": [_unsandboxed(item) for item in report.outside],
         "left_out": {name: report.left_out[name] for name in ("background", "noise")},
         "note": report.note,
     }
@@ -41,8 +41,8 @@ def source_json(source: SourceStatus) -> Json:
     }
 
 
-def _finding(finding: Finding) -> Json:
-    group = finding.group
+def _denial(denial: Denial) -> Json:
+    group = denial.group
     return {
         "kind": group.sample.kind,
         "operation": group.operation,
@@ -58,13 +58,13 @@ def _finding(finding: Finding) -> Json:
         "sources": sorted(group.sources),
         "sessions": list(group.sessions),
         "command": group.command,
-        "remedy": str(finding.remedy),
-        "alarm": finding.remedy.alarm,
+        "remedy": str(denial.remedy),
+        "alarm": denial.remedy.alarm,
     }
 
 
-def _outing(outing: Outing) -> Json:
-    command, denial = outing.command, outing.denial
+def _unsandboxed(item: Unsandboxed) -> Json:
+    command, denial = item.command, item.denial
     after = denial and {"kind": denial.kind, "target": denial.target, "command": denial.command}
     return {
         "time": iso(command.start),

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator
 
 from collectors.records import RETRY
-from observer.report.build import Finding, Report
-from observer.report.outside import Outing
-from observer.sources import LIMITS, SourceStatus
+from observer.ingest.health import SourceStatus
+from observer.report.build import Denial, Report
+from observer.report.outside import Unsandboxed
 from observer.terminal import WIDTH, clip, heading, json_lines, paint, plural, width, wrap
 from observer.window import local
 
-GROUPS_SHOWN, OUTINGS_SHOWN, GAPS_SHOWN = 40, 10, 3
+GROUPS_SHOWN, COMMANDS_SHOWN, GAPS_SHOWN = 40, 10, 3
 COLOURS = {"ok": "green", "violations": "red", "unobservable": "yellow", "skipped": "yellow"}
 INDENT = " " * 7
 
@@ -32,10 +32,10 @@ def next_step(report: Report) -> str | None:
     """For a report with nothing in it, what would give it something."""
     if report.status.name == "skipped" and report.commands["unsandboxed"]:
         return "`observer doctor` tells why, and `observer init` turns the sandbox on."
-    claude = next((source for source in report.sources if source.name == "claude"), None)
-    if claude is None or report.window.label == "all":
+    agents = [source for source in report.sources if source.is_agent]
+    if not agents or report.window.label == "all":
         return None
-    if claude.state == "absent" or (claude.reason or "").endswith("does not exist"):
+    if all(agent.blind and agent.blind.cause == "missing" for agent in agents):
         return (
             "Claude Code has left no transcripts here (is CLAUDE_CONFIG_DIR set?). `observer demo`"
             " shows what you would get, and `observer init` turns the sandbox on."
@@ -50,11 +50,11 @@ def next_step(report: Report) -> str | None:
 
 def as_text(report: Report) -> Iterator[str]:
     yield from _verdict(report)
-    if report.findings:
+    if report.denials:
         yield from heading("Denials")
-        for finding in report.findings[:GROUPS_SHOWN]:
-            yield from _finding(finding)
-        if (more := len(report.findings) - GROUPS_SHOWN) > 0:
+        for denial in report.denials[:GROUPS_SHOWN]:
+            yield from _denial(denial)
+        if (more := len(report.denials) - GROUPS_SHOWN) > 0:
             yield f"  and {plural(more, 'more group')}: see --json, --html or `observer events`"
     if left_out := [f"{count:,} {name}" for name, count in report.left_out.items()]:
         yield ""
@@ -86,8 +86,8 @@ def _verdict(report: Report) -> Iterator[str]:
         yield from wrap(report.note, "Note: ", "  ")
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    group, remedy = finding.group, finding.remedy
+def _denial(denial: Denial) -> Iterator[str]:
+    group, remedy = denial.group, denial.remedy
     kind = group.sample.kind
     notes = [
         *([f"{group.targets:,} paths"] if group.targets > 1 else []),
@@ -112,18 +112,18 @@ def _finding(finding: Finding) -> Iterator[str]:
 def _outside(report: Report) -> Iterator[str]:
     total = report.commands["unsandboxed"]
     yield from heading(f"Outside the sandbox: {plural(total, 'command')}")
-    for outing in report.outside[:OUTINGS_SHOWN]:
-        yield from _outing(outing)
-    if total > OUTINGS_SHOWN:
-        yield f"  and {total - OUTINGS_SHOWN:,} more"
-    if any(outing.command.why == RETRY for outing in report.outside):
+    for item in report.outside[:COMMANDS_SHOWN]:
+        yield from _unsandboxed(item)
+    if total > COMMANDS_SHOWN:
+        yield f"  and {total - COMMANDS_SHOWN:,} more"
+    if any(item.command.why == RETRY for item in report.outside):
         yield '  To forbid such retries: {"sandbox":{"allowUnsandboxedCommands":false}}'
 
 
-def _outing(outing: Outing) -> Iterator[str]:
-    command, denial = outing.command, outing.denial
+def _unsandboxed(item: Unsandboxed) -> Iterator[str]:
+    command, denial = item.command, item.denial
     yield f"  $ {clip(command.text or '(command unknown)', WIDTH - 4)}"
-    why = command.why or ""
+    why: str = command.why or ""
     if denial:
         why = f"retried with {RETRY} after {denial.target or denial.kind} was denied"
     yield from wrap(why, "    ")
@@ -134,9 +134,9 @@ def source_lines(source: SourceStatus, detail: str = "") -> Iterator[str]:
     if source.state == "absent":
         yield paint(f"{lead}absent", dim=True)
         return
-    if source.state == "observed":
+    if source.source and source.state == "observed":
         yield f"{lead}observed{detail}"
-        yield from wrap(f"cannot see {LIMITS[source.name]}", rest)
+        yield from wrap(f"cannot see {source.source.limits}", rest)
     else:
         yield paint(f"{lead}UNOBSERVABLE", "yellow")
         yield from wrap(source.reason, rest)

@@ -1,32 +1,33 @@
 """Assemble the report."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from msgspec import Struct, field
 
 from observer.events import reading
-from observer.events.event import Event
 from observer.events.knowledge import noise_test
 from observer.events.reading import Filters
-from observer.look import Look
+from observer.ingest.health import SourceStatus
+from observer.ingest.request import ANYWHERE, Scope
+from observer.ingest.snapshot import Snapshot
+from observer.policy.model import Policies
 from observer.report import status
-from observer.report.outside import Outing, outings
+from observer.report.groups import Group, Grouping
+from observer.report.outside import Unsandboxed, unsandboxed
+from observer.report.remedies import Case, Remedy, remedy
 from observer.report.status import Status
-from observer.sources import SourceStatus
-from observer.store import queries
+from observer.store.records import RAN
 from observer.window import Window
 
-if TYPE_CHECKING:
-    from observer.report.groups import Group
-    from observer.report.remedies import Remedy
+TOO_MANY = "Too many different targets to list: narrow the window, or see `observer events`."
 
 
-class Finding(Struct, frozen=True):
-    group: "Group"
-    remedy: "Remedy"
+class Denial(Struct, frozen=True):
+    """One line of the report."""
+
+    group: Group
+    remedy: Remedy
 
 
 class Report(Struct):
@@ -35,10 +36,11 @@ class Report(Struct):
     window: Window
     filters: Filters
     status: Status
+    scope: Scope = ANYWHERE
     seen: int = 0
-    findings: list[Finding] = []
-    commands: dict[str, int] = field(default_factory=lambda: dict.fromkeys(queries.RAN, 0))
-    outside: list[Outing] = []
+    denials: list[Denial] = []
+    commands: dict[str, int] = field(default_factory=lambda: dict.fromkeys(RAN, 0))
+    outside: list[Unsandboxed] = []
     sources: list[SourceStatus] = []
     left_out: Counter[str] = field(default_factory=Counter)
     minutes: Counter[int] = field(default_factory=Counter)
@@ -48,57 +50,48 @@ class Report(Struct):
     @property
     def top(self) -> list[str]:
         doers: Counter[tuple[str | None, str | None]] = Counter()
-        for finding in self.findings:
-            doers.update(finding.group.doers)
+        for denial in self.denials:
+            doers.update(denial.group.doers)
         ranked = sorted(doers.items(), key=lambda item: (-item[1], str(item[0])))[:10]
         return [f"{n} {process or '?'} {operation or '?'}" for (process, operation), n in ranked]
 
 
-def build(look: Look, filters: Filters) -> Report:
-    window = look.request.window
-    report = Report(window, filters, Status("unobservable"), sources=look.statuses)
-    events = _tallied(reading.events(look, filters, report.left_out), report.minutes)
-    if first := next(events, None):
-        report.findings = _findings(look, chain([first], events))
-    report.seen = sum(finding.group.count for finding in report.findings)
-    if "claude" in look.source_names:
-        report.commands = queries.command_counts(look.store, window.span, filters.scope)
+def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
+    request, grouping = snapshot.request, Grouping()
+    report = Report(request.window, filters, Status("unobservable"), request.scope)
+    report.sources, report.confined, report.note = (
+        snapshot.statuses,
+        snapshot.confined,
+        snapshot.note,
+    )
+    for event in reading.events(snapshot, filters, report.left_out):
+        grouping.add(event)
+        report.seen += event.count
+        if event.time:
+            report.minutes[int(event.time // 60)] += event.count
+    report.denials = sorted(_with_remedies(snapshot, grouping.groups(), policies), key=_urgency)
+    if snapshot.has_agent:
+        for session, project, sandboxing, count in snapshot.records.command_counts(snapshot.span):
+            if sandboxing in RAN and request.scope.includes(session, project):
+                report.commands[sandboxing] += count
     if report.commands["unsandboxed"]:
-        report.outside = outings(look.store, window.span, filters.scope)
-    report.status = status.decide(look.fault, look.shortcomings, report.seen, report.commands)
-    report.confined, report.note = look.confined, look.note
+        report.outside = unsandboxed(snapshot)
+    report.status = status.decide(
+        snapshot.fault, snapshot.shortcomings, report.seen, report.commands
+    )
     return report
 
 
-def _tallied(events: Iterable[Event], minutes: Counter[int]) -> Iterator[Event]:
-    for event in events:
-        if event.time:
-            minutes[int(event.time // 60)] += event.count
-        yield event
+def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) -> Iterator[Denial]:
+    is_noise = noise_test(snapshot.request.config)
+    for group in groups:
+        sample = group.sample
+        target = sample.target if group.is_remainder else group.target
+        found = remedy(Case(sample, target or "", policies[sample.project], is_noise(sample)))
+        yield Denial(group, Remedy(TOO_MANY, alarm=found.alarm) if group.is_remainder else found)
 
 
-def _findings(look: Look, events: Iterable[Event]) -> list[Finding]:
-    from observer.policy.model import Policies
-    from observer.report.groups import group
-    from observer.report.remedies import Case, remedy
-
-    policies = Policies() if look.request.policies is None else look.request.policies
-    is_noise = noise_test(look.request.config)
-    findings = []
-    for found in group(events):
-        policy = policies[found.sample.project]
-        case = Case(found.sample, found.target or "", policy, is_noise(found.sample))
-        findings.append(Finding(found, remedy(case)))
-    return sorted(findings, key=_urgency)
-
-
-def _urgency(finding: Finding) -> tuple[object, ...]:
-    group = finding.group
+def _urgency(denial: Denial) -> tuple[object, ...]:
+    group = denial.group
     background = group.sample.attribution == "background"
-    return (
-        not finding.remedy.alarm,
-        background,
-        -group.count,
-        -(group.last or 0),
-        group.target or "",
-    )
+    return not denial.remedy.alarm, background, -group.count, -(group.last or 0), group.target or ""

@@ -1,20 +1,24 @@
 """Group denials, so that 500 writes under one directory are one line."""
 
 import posixpath
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from functools import lru_cache
 
 from msgspec import Struct, field
 
-from collectors.paths import is_protected
+from collectors.paths import is_protected, is_under
+from collectors.recent import remember
 from observer.events.event import Event
 from observer.policy import places
+from observer.store.scratch import DistinctCounter
 
 # More paths than this below one directory become one group.
 FEW = 3
 FEW_IN_SHARED = 10
 COMMANDS_KEPT = 5
+# Past this many groups, further targets are gathered by their kind and cause.
+MAX_GROUPS = 10_000
+REMEMBERED = 20_000
 
 
 class Group(Struct):
@@ -30,6 +34,7 @@ class Group(Struct):
     sessions: dict[str, None] = {}
     commands: dict[str, None] = {}
     sources: set[str] = set()
+    is_remainder: bool = False
 
     def add(self, event: Event) -> None:
         self.count += event.count
@@ -46,7 +51,6 @@ class Group(Struct):
 
     def absorb(self, other: "Group") -> None:
         self.count += other.count
-        self.targets += other.targets
         self.doers.update(other.doers)
         self._extend(other.sample, other.first)
         self._extend(other.sample, other.last)
@@ -75,27 +79,89 @@ class Group(Struct):
         return self.sample.command or next(reversed(self.commands), None)
 
 
-def group(events: Iterable[Event]) -> list[Group]:
-    exact: dict[tuple[object, ...], Group] = {}
-    for event in events:
-        # With no target, what was tried is all that tells two denials apart.
-        key = (event.target or (event.operation, event.process), *_nature(event))
-        if (found := exact.get(key)) is None:
-            found = exact[key] = Group(event, event.target)
-        found.add(event)
+class Family(Struct):
+    """The groups under one directory. Once they are more than `few`, they are one `whole`."""
 
-    families: dict[tuple[object, ...], list[Group]] = defaultdict(list)
-    for key, found in exact.items():
-        path = found.target or ""
-        if found.sample.kind.startswith("file") and path.startswith("/"):
-            sensitive = places.is_credential(path), is_protected(path, found.sample.project)
-            key = (_anchor(path), sensitive, *key[1:])
-        families[key].append(found)
-    return [merged for key, family in families.items() for merged in _fold(str(key[0]), family)]
+    few: int
+    members: dict[object, Group] = {}
+    whole: Group | None = None
+
+
+class Grouping:
+    """Takes any number of events, in memory that does not grow with them."""
+
+    def __init__(self) -> None:
+        self._families: dict[tuple[object, ...], Family] = {}
+        self._recent: dict[tuple[object, ...], Family] = {}
+        self._distinct = DistinctCounter()
+        self._size = 0
+
+    def add(self, event: Event) -> None:
+        # With no target, what was tried is all that tells two denials apart.
+        name = event.target or (event.operation, event.process)
+        key = (name, *_nature(event))
+        if (family := self._recent.get(key)) is None:
+            family = self._family(event, key)
+            self._admit(family, event, name)
+            remember(self._recent, key, family, REMEMBERED)
+        (family.whole or family.members[name]).add(event)
+
+    def groups(self) -> list[Group]:
+        """This ends the grouping."""
+        totals, groups = self._distinct.totals(), list[Group]()
+        for family in self._families.values():
+            if family.whole:
+                family.whole.targets = totals[id(family)]
+            groups += [family.whole] if family.whole else family.members.values()
+        return groups
+
+    def _family(self, event: Event, key: tuple[object, ...]) -> Family:
+        path, anchor, sensitive = event.target or "", None, None
+        if event.kind.startswith("file") and path.startswith("/"):
+            anchor = _anchor(path)
+            sensitive = places.is_credential(path), is_protected(path, event.project)
+            key = (anchor, sensitive, *key[1:])
+        if key not in self._families and self._size >= MAX_GROUPS:
+            key = (None, sensitive, event.cause, *_nature(event))
+            if key not in self._families:
+                whole = Group(event, anchor and path, is_remainder=True)
+                self._families[key] = Family(0, whole=whole)
+        elif key not in self._families:
+            self._families[key] = Family(_few(anchor))
+        return self._families[key]
+
+    def _admit(self, family: Family, event: Event, name: object) -> None:
+        if family.whole:
+            self._widen(family, family.whole, name)
+        elif name not in family.members:
+            family.members[name] = Group(event, event.target)
+            self._size += 1
+            if len(family.members) > family.few:
+                self._fold(family)
+
+    def _fold(self, family: Family) -> None:
+        whole, *rest = family.members.values()
+        for member in rest:
+            whole.absorb(member)
+        for name in family.members:
+            self._widen(family, whole, name)
+        family.whole, family.members = whole, {}
+        self._size -= len(rest)
+
+    def _widen(self, family: Family, whole: Group, name: object) -> None:
+        self._distinct.add(id(family), name)
+        if whole.target and isinstance(name, str) and not is_under(name, whole.target):
+            whole.target = posixpath.commonpath([whole.target, name])
+
+
+def _few(anchor: str | None) -> int:
+    if anchor is None or places.cache_of(anchor):
+        return 1
+    return FEW_IN_SHARED if places.is_shared(anchor) else FEW
 
 
 def _nature(event: Event) -> tuple[object, ...]:
-    background, by_system = event.attribution == "background", event.reason == "System Policy"
+    background, by_system = event.attribution == "background", event.cause == "system-policy"
     return event.kind, event.evidence, background, by_system
 
 
@@ -112,16 +178,3 @@ def _directory_anchor(directory: str) -> str | None:
     if (cache := places.cache_of(directory)) and places.portable(directory) == cache:
         return directory
     return _directory_anchor(posixpath.dirname(directory)) or directory
-
-
-def _fold(anchor: str, family: list[Group]) -> list[Group]:
-    if len(family) == 1:
-        return family
-    few = 1 if places.cache_of(anchor) else FEW_IN_SHARED if places.is_shared(anchor) else FEW
-    if len(family) <= few:
-        return family
-    whole, *rest = family
-    whole.target = posixpath.commonpath([member.target or anchor for member in family])
-    for member in rest:
-        whole.absorb(member)
-    return [whole]

@@ -1,4 +1,4 @@
-"""Say in one line what to do about a denial. The first entry of the table that applies decides."""
+"""Say in one line what to do about a denial."""
 
 import json
 import posixpath
@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from collectors.causes import BY_PROXY, Cause
 from collectors.endpoints import split_endpoint
 from collectors.paths import has_glob, is_protected, is_under
 from observer.events.event import Event
@@ -49,20 +50,6 @@ class Case(Struct, frozen=True):
     policy: Policy
     noise: bool = False
 
-    @property
-    def operation(self) -> str:
-        return self.event.operation or ""
-
-    @property
-    def reason(self) -> str:
-        return self.event.reason or ""
-
-    @property
-    def proxied(self) -> bool:
-        asked = self.operation in ("network-outbound", "http-request", "network-prompt")
-        by_seatbelt = self.event.pid is not None
-        return self.event.kind == "network" and asked and not by_seatbelt
-
 
 def _offer(grant: Grant, text: str, doubtful: bool = False) -> Remedy:
     found = danger(grant)
@@ -102,10 +89,14 @@ def _exclude(case: Case, cause: str) -> Remedy:
 def _host(case: Case) -> Remedy:
     host, port = split_endpoint(case.target)
     policy = case.policy
-    if "deny list" in case.reason or policy.denied_hosts.match(host, port):
+    if not host:
+        return Remedy(
+            "The host is not on record. Start the client with `observer run` to see such hosts."
+        )
+    if case.event.cause == "deny-listed" or policy.denied_hosts.match(host, port):
         return Remedy("The sandbox did its job: this host is on the deny list.", alarm=True)
-    if case.reason.startswith("resolved to"):
-        return Remedy(f"The sandbox did its job: the name {case.reason}.", alarm=True)
+    if case.event.cause == "refused-address":
+        return Remedy(f"The sandbox did its job: the name {case.event.reason}.", alarm=True)
     if why := hosts.never_allow(host):
         return Remedy(
             f"The sandbox did its job: this is {why}.", alarm=not hosts.never_resolves(host)
@@ -116,7 +107,7 @@ def _host(case: Case) -> Remedy:
         return Remedy(
             "No allowlist entry helps for loopback: start the server in the same command."
         )
-    if "managed allowlist" in case.reason or policy.managed_only:
+    if case.event.cause == "not-managed" or policy.managed_only:
         return Remedy(f"Only managed settings can add this host to {keys.ALLOWED}.")
     if entry := policy.allowed_hosts.match(host, port):
         return Remedy(f"Nothing to do: {entry.file.name} now allows it.")
@@ -126,7 +117,7 @@ def _host(case: Case) -> Remedy:
 
 def _write(case: Case) -> Remedy:
     path, project = case.target, case.event.project
-    if is_protected(path, project) or case.reason in ("protected path", "masked file"):
+    if is_protected(path, project) or case.event.cause == "protected":
         return Remedy("No setting helps: the path is protected. Change it outside the sandbox.")
     if not path.startswith("/"):
         return Remedy(f"The full path is not on record; the key is {keys.ALLOW_WRITE}.")
@@ -161,6 +152,8 @@ def _socket(case: Case) -> Remedy:
 
 
 def _mach(case: Case) -> Remedy:
+    if case.target.startswith("com.apple.trustd"):
+        return _exclude(case, f"The host is not blocked, and {_warning(grants.TRUST_SERVICE)}")
     if has_glob(case.target):
         return _refuse(GLOB)
     lead = "If the command failed, allow the service"
@@ -173,78 +166,57 @@ def _is_credential(case: Case) -> bool:
     return case.event.kind.startswith("file") and any(map(places.is_credential, paths))
 
 
-def _say(text: str, alarm: bool = False) -> Callable[[Case], Remedy]:
-    return lambda _: Remedy(text, alarm=alarm)
+def _direct(case: Case) -> Remedy:
+    host = split_endpoint(case.target)[0]
+    if hosts.literal(host) and hosts.never_allow(host):
+        text = "The sandbox did its job: this is a link-local or metadata address."
+        return Remedy(text, alarm=True)
+    cause = "It bypassed the proxy, so no allowlist entry helps: go through it, as HTTPS does"
+    return _exclude(case, cause)
 
 
-REMEDIES: list[tuple[Callable[[Case], object], Callable[[Case], Remedy]]] = [
-    (
-        lambda c: c.noise and "/cwd-" in c.target,
-        _say("Harmless noise from the client's own bookkeeping; a newer client avoids it."),
+def _say(text: str) -> Callable[[Case], Remedy]:
+    return lambda _: Remedy(text)
+
+
+REMEDIES: dict[Cause, Callable[[Case], Remedy]] = {
+    **dict.fromkeys(BY_PROXY, _host),
+    "read-only": _write,
+    "protected": _write,
+    "hidden": _say(
+        f"The sandbox did its job: {keys.DENY_READ} or a credentials entry hides this path."
     ),
-    (lambda c: c.noise, _say("Harmless noise.")),
-    (
-        lambda c: c.event.kind == "setup",
-        _say(
-            "No setting helps: the sandbox failed to start. Check that this host allows nested"
-            " user namespaces (on Ubuntu, AppArmor's policy for bwrap)."
-        ),
+    "no-route": _direct,
+    "no-dns": _direct,
+    "listening": lambda case: _offer_on_evidence(
+        case, "Let commands listen on local ports", grants.LOCAL_PORTS
     ),
-    (lambda c: c.event.attribution == "background", _say("Not the agent's: nothing to do.")),
-    (_is_credential, _say("The sandbox did its job: this is a credential.", alarm=True)),
-    (
-        lambda c: c.reason == "System Policy",
-        _say("No setting helps: this is macOS's System Policy (privacy settings or SIP)."),
+    "socket": _socket,
+    "service": _mach,
+    "apple-events": lambda case: _exclude(case, _warning(grants.APPLE_EVENTS)),
+    "system-policy": _say(
+        "No setting helps: this is macOS's System Policy (privacy settings or SIP)."
     ),
-    (
-        lambda c: c.reason.startswith(("AppArmor", "SELinux", "Landlock", "seccomp")),
-        lambda c: Remedy(f"No Claude Code setting helps: it was refused by {c.reason}."),
+    "forbidden": lambda case: _exclude(case, "No narrower setting helps"),
+    "start-failure": _say(
+        "No setting helps: the sandbox failed to start. Check that this host allows nested"
+        " user namespaces (on Ubuntu, AppArmor's policy for bwrap)."
     ),
-    (
-        lambda c: c.proxied and not c.target,
-        _say("The host is not on record. Start the client with `observer run` to see such hosts."),
+    "security-module": lambda case: Remedy(
+        f"No Claude Code setting helps: it was refused by {case.event.reason}."
     ),
-    (lambda c: c.proxied, _host),
-    (
-        lambda c: c.operation in ("network-bind", "network-inbound"),
-        lambda c: _offer_on_evidence(c, "Let commands listen on local ports", grants.LOCAL_PORTS),
-    ),
-    (lambda c: c.event.kind == "socket", _socket),
-    (
-        lambda c: (
-            c.event.kind == "network"
-            and hosts.literal(split_endpoint(c.target)[0])
-            and hosts.never_allow(split_endpoint(c.target)[0])
-        ),
-        _say("The sandbox did its job: this is a link-local or metadata address.", alarm=True),
-    ),
-    (
-        lambda c: c.event.kind == "network",
-        lambda c: _exclude(
-            c, "It bypassed the proxy, so no allowlist entry helps: go through it, as HTTPS does"
-        ),
-    ),
-    (
-        lambda c: c.target.startswith("com.apple.trustd"),
-        lambda c: _exclude(c, f"The host is not blocked, and {_warning(grants.TRUST_SERVICE)}"),
-    ),
-    (
-        lambda c: c.operation.startswith(("appleevent", "lsopen")),
-        lambda c: _exclude(c, _warning(grants.APPLE_EVENTS)),
-    ),
-    (
-        lambda c: c.operation == "mach-register" or c.event.kind == "exec",
-        lambda c: _exclude(c, "No narrower setting helps"),
-    ),
-    (lambda c: c.event.kind == "mach", _mach),
-    (
-        lambda c: c.event.kind == "file-read" or c.reason == "hidden by denyRead",
-        _say(f"The sandbox did its job: {keys.DENY_READ} or a credentials entry hides this path."),
-    ),
-    (lambda c: c.event.kind == "file-write", _write),
-    (lambda _: True, _say("No setting is known for this. If the command worked, it is noise.")),
-]
+    "other": _say("No setting is known for this. If the command worked, it is noise."),
+}
 
 
 def remedy(case: Case) -> Remedy:
-    return next(make(case) for applies, make in REMEDIES if applies(case))
+    event = case.event
+    if case.noise and "/cwd-" in case.target:
+        return Remedy("Harmless noise from the client's own bookkeeping; a newer client avoids it.")
+    if case.noise:
+        return Remedy("Harmless noise.")
+    if event.attribution == "background" and event.cause != "start-failure":
+        return Remedy("Not the agent's: nothing to do.")
+    if _is_credential(case):
+        return Remedy("The sandbox did its job: this is a credential.", alarm=True)
+    return REMEDIES[event.cause](case)

@@ -121,4 +121,4 @@ def _is_down(printed: str) -> bool:
 
 
 def _daemon_holds_lock() -> bool:
-    return locks.is_locked(locations.state_dir() / locks.DAEMON_LOCK)
+    return locks.daemon_is_running(locations.state_dir())

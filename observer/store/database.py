@@ -2,20 +2,26 @@
 
 import os
 import sqlite3
+import tempfile
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from collectors.records import Batch, Gap, Span
+from collectors.records import Batch, Gap
 from observer import locations
 from observer.errors import Refusal
+from observer.store import schema
 from observer.store.locks import ingest_lock
-from observer.store.schema import MIGRATIONS, VERSION
-from observer.store.store import EVERY_SOURCE, Store
-from observer.window import DAY
+from observer.store.migrations import upgrade
+from observer.store.schema import THIS_MACHINE, VERSION
+from observer.store.store import EVERY_SOURCE, Ledger, Store
 
 FILE = "store.db"
 BUSY_SECONDS = 10
+Error = sqlite3.Error
+# All that can keep a store from being opened or written.
+TROUBLE = (Error, OSError, Refusal)
 
 
 class NewerStore(Refusal):
@@ -25,83 +31,89 @@ class NewerStore(Refusal):
         )
 
 
+class EmptiedStore(sqlite3.DatabaseError):
+    """A store gets its name only once it has its tables, so an empty one has lost them."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
 def open_writable(directory: Path) -> Store:
     path = locations.make_private(directory) / FILE
-    # Closing any descriptor of the file would drop this process's SQLite locks on it.
     if not path.exists():
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        with ingest_lock(directory, BUSY_SECONDS):
+            _create(path)
     if not os.access(path, os.W_OK) or not os.access(directory, os.W_OK):
         raise PermissionError(f"{path} is read-only")
-    return _migrated(_connect(str(path)), path)
+    with _closed_on_error(Store(_connect(path.as_uri()), path)) as store:
+        if _version(store, path) < VERSION:
+            upgrade(store)
+    return store
 
 
 def open_readonly(directory: Path) -> Store | None:
-    """None when there is no store yet."""
+    """None when there is no store yet. One of an earlier format is upgraded in a copy."""
     path = directory / FILE
     if not path.exists():
         return None
-    store = _connect(f"{path.as_uri()}?mode=ro", uri=True)
+    with _closed_on_error(Store(_connect(f"{path.as_uri()}?mode=ro"), path)) as store:
+        if _version(store, path) == VERSION:
+            return store
+    descriptor, name = tempfile.mkstemp()
+    os.close(descriptor)
+    with closing(store), _closed_on_error(Store(_connect(Path(name).as_uri()), Path(name))) as copy:
+        copy.delete_on_close = True
+        store.db.backup(copy.db)
+        upgrade(copy)
+    return copy
+
+
+def open_throwaway(keyed: bool = True) -> Store:
+    """SQLite keeps it in memory, and spills to an unlinked file of its own if it grows large.
+
+    Only one that is `keyed` can be added to.
+    """
+    db = _connect("")
+    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -20000; {schema.TABLES}")
+    if keyed:
+        db.execute(schema.SIGHTING_KEYS)
+    return Store(db)
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+
+
+@contextmanager
+def _closed_on_error(store: Store) -> Iterator[Store]:
     try:
-        version = store.version()
-        if version > VERSION:
-            raise NewerStore(path, version)
-        if 0 < version < VERSION:
-            raise Refusal(f"{path} needs an upgrade: run observer once outside the sandbox")
+        yield store
     except BaseException:
         store.close()
         raise
-    if version:
-        return store
-    store.close()
-    return None
 
 
-def open_throwaway() -> Store:
-    """SQLite keeps it in memory, and spills to an unlinked file of its own if it grows large."""
-    store = _connect("")
-    store.db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -30000")
-    return _migrated(store, Path())
+def _version(store: Store, path: Path) -> int:
+    version = store.version()
+    if version > VERSION:
+        raise NewerStore(path, version)
+    if version == 0:
+        raise EmptiedStore(f"{path} has been emptied")
+    return version
 
 
-def open_overlay(directory: Path, span: Span) -> Store:
-    """A throwaway copy of what is stored about a span, to catch up in when we cannot write."""
-    overlay = open_throwaway()
-    stored = open_readonly(directory)
-    if stored is None:
-        return overlay
-    with closing(stored), stored.transaction("DEFERRED"), overlay.transaction():
-        since = (span.start - DAY,)
-        for table, condition, values in (
-            ("sightings", "time >= ? OR time IS NULL", since),
-            ("commands", "coalesce(end, start) >= ?", since),
-            *((name, "1", ()) for name in ("captures", "gaps", "intervals", "cursors")),
-            *((name, "1", ()) for name in ("postures", "milestones")),
-        ):
-            rows = stored.db.execute(f"SELECT * FROM {table} WHERE {condition}", values)
-            marks = ",".join("?" * len(rows.description))
-            overlay.db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
-    return overlay
-
-
-def _connect(name: str, uri: bool = False) -> Store:
-    return Store(sqlite3.connect(name, timeout=BUSY_SECONDS, isolation_level=None, uri=uri))
-
-
-def _migrated(store: Store, path: Path) -> Store:
-    try:
-        if store.version() < VERSION:
-            store.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            with store.transaction():
-                for version in range(store.version(), VERSION):
-                    for statement in MIGRATIONS[version].split(";"):
-                        store.db.execute(statement)
-                    store.db.execute(f"PRAGMA user_version = {version + 1}")
-        if store.version() > VERSION:
-            raise NewerStore(path, store.version())
-    except BaseException:
-        store.close()
-        raise
-    return store
+def _create(path: Path, batch: Batch | None = None) -> None:
+    """The caller holds the ingest lock."""
+    if path.exists():
+        return
+    draft = path.with_name(f"{FILE}.new")
+    os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_RDWR, 0o600))
+    with closing(Store(_connect(draft.as_uri()))) as store:
+        store.db.executescript(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; BEGIN;"
+            f" {schema.TABLES}; {schema.SIGHTING_KEYS}; PRAGMA user_version = {VERSION}; COMMIT"
+        )
+        Ledger(store, EVERY_SOURCE, THIS_MACHINE).commit(batch or Batch())
+    draft.rename(path)
 
 
 def is_corrupt(error: BaseException) -> bool:
@@ -112,16 +124,15 @@ def is_corrupt(error: BaseException) -> bool:
 
 def set_aside(directory: Path) -> None:
     """Keep a corrupt store under another name, and start one that knows what it lacks."""
+    path = directory / FILE
     with ingest_lock(directory, BUSY_SECONDS):
         # Another process may have replaced it while we waited.
-        with suppress(sqlite3.DatabaseError), closing(_connect(str(directory / FILE))) as store:
-            if store.db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+        with suppress(sqlite3.DatabaseError), closing(Store(_connect(path.as_uri()))) as store:
+            if store.version() and store.value("PRAGMA integrity_check(1)") == "ok":
                 return
-        now = time.time()
         kept = directory / f"{FILE}.corrupt-{time.time_ns()}"
         with suppress(FileNotFoundError):
             (directory / f"{FILE}-journal").rename(f"{kept}-journal")
-        (directory / FILE).rename(kept)
-        with closing(open_writable(directory)) as store:
-            reason = f"the store was corrupt, and was set aside as {kept.name}"
-            store.commit(EVERY_SOURCE, Batch(gaps=[Gap(EVERY_SOURCE, kept.name, 0, now, reason)]))
+        path.rename(kept)
+        reason = f"the store was corrupt or emptied, and was set aside as {kept.name}"
+        _create(path, Batch(gaps=[Gap(EVERY_SOURCE, kept.name, 0, time.time(), reason)]))

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from collectors.locks import is_locked, try_lock
+
 INGEST_LOCK, DAEMON_LOCK = "ingest.lock", "daemon.lock"
 
 
@@ -17,7 +19,7 @@ def lock(path: Path, patience: float) -> Iterator[None]:
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     deadline = time.monotonic() + patience
     try:
-        while not _try_lock(descriptor, fcntl.LOCK_EX):
+        while not try_lock(descriptor, fcntl.LOCK_EX):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"another observer holds {path}")
             time.sleep(0.005)
@@ -50,21 +52,5 @@ class _SharedLock:
 ingest_lock = _SharedLock()
 
 
-def is_locked(path: Path) -> bool:
-    """Works from a read-only mount and from another pid namespace."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        return not _try_lock(descriptor, fcntl.LOCK_SH)
-    finally:
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def daemon_is_running(directory: Path) -> bool:
+    return is_locked(directory / DAEMON_LOCK)

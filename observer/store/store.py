@@ -1,38 +1,59 @@
-"""Commit batches to the store, and answer what it has covered."""
+"""An open store, and the ledger through which one source adds to it."""
 
+import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from collectors.records import Batch, Command, Sighting, Span
+from collectors.records import Batch, Command, Origin, Sighting, Span
+from collectors.spans import joined, subtract
+from observer import locations
+from observer.store.schema import THIS_MACHINE
 
 EVERY_SOURCE = "*"
 # An interval that ends this far ahead was recorded before the clock was set back.
 CLOCK_TOLERANCE = 2
 SIGHTING = ", ".join(Sighting.__struct_fields__)
 COMMAND = ", ".join(Command.__struct_fields__)
+# A command belongs to the moment of its result, as its denials do.
+COMMAND_TIME = "coalesce(end, start)"
 
 # Without an adapter of its own, binding each None costs several failed look-ups.
 sqlite3.register_adapter(type(None), {None: None}.get)
 
-
 # One statement takes this many values, which is much faster than a statement a row.
 MAX_VALUES = 990
+OUTCOME = (
+    "end",
+    "stage",
+    "original",
+    "sandboxing",
+    "why",
+    "session",
+    "mode",
+    "failed",
+    "suspicion",
+)
 INSERTS = {
-    "sightings": f"INSERT OR IGNORE INTO sightings ({SIGHTING}) VALUES {{}}",
+    "sightings": (
+        f"INSERT INTO sightings (origin, {SIGHTING}) VALUES {{}} ON CONFLICT (key, source, origin)"
+        " DO UPDATE SET count = excluded.count, last = excluded.last"
+        " WHERE verdict = 'allowed' AND excluded.count > count"
+    ),
     "commands": (
-        f"INSERT INTO commands ({COMMAND}) VALUES {{}} ON CONFLICT (call, start)"
-        " DO UPDATE SET (end, rank, sandboxing, why, session, mode) = (excluded.end, excluded.rank,"
-        " excluded.sandboxing, excluded.why, excluded.session, excluded.mode)"
-        " WHERE excluded.rank > rank"
+        f"INSERT INTO commands (origin, {COMMAND}) VALUES {{}} ON CONFLICT (call, start, origin)"
+        f" DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in OUTCOME)}"
+        " WHERE (excluded.stage, excluded.original) > (stage, original)"
     ),
     "captures": (
-        "INSERT INTO captures VALUES {} ON CONFLICT (anchor, basis, start)"
+        "INSERT INTO captures VALUES {} ON CONFLICT (anchor, basis, start, origin)"
         " DO UPDATE SET end = max(end, excluded.end)"
     ),
     "gaps": "INSERT OR IGNORE INTO gaps VALUES {}",
@@ -40,14 +61,24 @@ INSERTS = {
 
 
 class Store:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+    """`path` is None for a throwaway store. Only this package may use `db`."""
+
+    def __init__(self, db: sqlite3.Connection, path: Path | None = None) -> None:
+        self.db, self.path = db, path
+        self.delete_on_close = False
 
     def close(self) -> None:
         self.db.close()
+        if self.path and self.delete_on_close:
+            self.path.unlink(missing_ok=True)
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.db.execute(query, values).fetchall()
+        return rows[0][0] if rows else None
 
     def version(self) -> int:
-        return int(self.db.execute("PRAGMA user_version").fetchone()[0])
+        return int(self.value("PRAGMA user_version"))
 
     @contextmanager
     def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
@@ -59,78 +90,115 @@ class Store:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
 
-    def commit(self, source: str, batch: Batch) -> None:
+    def find_origin(self, origin: Origin) -> int | None:
+        """A profile is the same under any spelling of its directory."""
+        query = "SELECT id, profile FROM origins WHERE machine = ? AND agent = ? ORDER BY id"
+        for number, profile in self.db.execute(query, (origin.machine, origin.agent)).fetchall():
+            if _real(os.fsdecode(profile)) == _real(origin.profile):
+                return int(number)
+        return None
+
+    def add_origin(self, origin: Origin) -> int:
+        while (number := self.find_origin(origin)) is None:
+            # Written with `~`, a profile keeps its history when the home directory moves.
+            profile = os.fsencode(locations.abbreviate(origin.profile))
+            values = (origin.machine, origin.agent, profile)
+            self.db.execute("INSERT OR IGNORE INTO origins VALUES (NULL, ?, ?, ?)", values)
+        return number
+
+    def ledger(self, source: str, origin: Origin) -> "Ledger":
+        return Ledger(self, source, self.add_origin(origin))
+
+    def milestone(self, name: str, origin: int | None = THIS_MACHINE) -> float | None:
+        query = "SELECT time FROM milestones WHERE origin = ? AND name = ?"
+        moment: float | None = self.value(query, origin, name)
+        return moment
+
+    def set_milestone(self, name: str, moment: float, origin: int = THIS_MACHINE) -> None:
+        query = "INSERT OR REPLACE INTO milestones VALUES (?, ?, ?)"
+        self.db.execute(query, (origin, name, moment))
+
+    def heartbeat(self) -> bytes | None:
+        state: bytes | None = self.value("SELECT state FROM heartbeat")
+        return state
+
+    def set_heartbeat(self, state: bytes | None) -> None:
+        if state:
+            self.db.execute("INSERT OR REPLACE INTO heartbeat VALUES (1, ?)", (state,))
+        else:
+            self.db.execute("DELETE FROM heartbeat")
+
+
+def _real(profile: str) -> str:
+    return profile and os.path.realpath(os.path.expanduser(profile))
+
+
+class Ledger:
+    """What the store has of one source in one origin."""
+
+    def __init__(self, store: Store, source: str, origin: int) -> None:
+        self._store, self._db = store, store.db
+        self._origin, self._place = origin, (origin, source)
+        self.durable = store.path is not None
+
+    def commit(self, batch: Batch) -> None:
         """Records and the cursors that pass them go in together, so a crash loses neither."""
-        if not (len(batch) or batch.gaps or batch.healed or batch.covered):
+        if batch == Batch():
             return
-        with self.transaction():
-            for table, statement in INSERTS.items():
-                self._insert(statement, getattr(batch, table))
-            self.db.executemany("DELETE FROM gaps WHERE source = ? AND key = ?", batch.healed)
-            self.db.executemany(
-                "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?)",
-                ((source, *astuple(cursor)) for cursor in batch.cursors),
-            )
-            if batch.covered:
-                self._cover(source, batch.covered)
+        with self._store.transaction():
+            self.add(batch)
+
+    def add(self, batch: Batch) -> None:
+        """Write a batch within the caller's transaction."""
+        for table, statement in INSERTS.items():
+            self._insert(statement, getattr(batch, table))
+        self._delete("gaps", "key", batch.healed)
+        self._delete("cursors", "name", batch.forgotten)
+        self._db.executemany(
+            "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)",
+            ((*self._place, *astuple(cursor)) for cursor in batch.cursors),
+        )
+        if batch.covered:
+            spans = joined(self.covered() + batch.covered)
+            self._db.execute("DELETE FROM intervals WHERE origin = ? AND source = ?", self._place)
+            rows = ((*self._place, *span) for span in spans)
+            self._db.executemany("INSERT INTO intervals VALUES (?, ?, ?, ?)", rows)
 
     def _insert(self, statement: str, records: list[Struct]) -> None:
         if not records:
             return
         width = len(records[0].__struct_fields__)
-        row, step = f"({','.join('?' * width)})", MAX_VALUES // width
+        row, step = f"({self._origin}{',?' * width})", MAX_VALUES // width
         whole = len(records) - len(records) % step
         many = statement.format(",".join([row] * step))
         for start in range(0, whole, step):
-            self.db.execute(
-                many, list(chain.from_iterable(map(astuple, records[start : start + step])))
-            )
-        self.db.executemany(statement.format(row), map(astuple, records[whole:]))
+            values = chain.from_iterable(map(astuple, records[start : start + step]))
+            self._db.execute(many, list(values))
+        self._db.executemany(statement.format(row), map(astuple, records[whole:]))
 
-    def _cover(self, source: str, spans: list[Span]) -> None:
-        merged: list[Span] = []
-        for start, end in sorted(self.covered(source) + spans):
-            if merged and start <= merged[-1].end:
-                merged[-1] = Span(merged[-1].start, max(end, merged[-1].end))
-            else:
-                merged.append(Span(start, end))
-        self.db.execute("DELETE FROM intervals WHERE source = ?", (source,))
-        self.db.executemany(
-            "INSERT INTO intervals VALUES (?, ?, ?)", ((source, *s) for s in merged)
-        )
+    def _delete(self, table: str, column: str, values: Iterable[str]) -> None:
+        query = f"DELETE FROM {table} WHERE origin = ? AND source = ? AND {column} = ?"
+        self._db.executemany(query, ((*self._place, value) for value in values))
 
-    def covered(self, source: str) -> list[Span]:
-        rows = self.db.execute(
-            "SELECT start, end FROM intervals WHERE source = ? AND end <= ? ORDER BY start",
-            (source, time.time() + CLOCK_TOLERANCE),
+    def covered(self) -> list[Span]:
+        rows = self._db.execute(
+            "SELECT start, end FROM intervals WHERE origin = ? AND source = ? AND end <= ?"
+            " ORDER BY start",
+            (*self._place, time.time() + CLOCK_TOLERANCE),
         )
         return [Span(*row) for row in rows]
 
-    def uncovered(self, source: str, window: Span) -> list[Span]:
-        return subtract(window, self.covered(source))
+    def uncovered(self, window: Span) -> list[Span]:
+        return subtract(window, self.covered())
 
-    def stamps(self, source: str) -> dict[str, str]:
-        query = "SELECT name, stamp FROM cursors INDEXED BY cursor_stamps WHERE source = ?"
-        return dict(self.db.execute(query, (source,)))
+    def stamps(self) -> dict[str, str]:
+        query = (
+            "SELECT name, stamp FROM cursors INDEXED BY cursor_stamps"
+            " WHERE origin = ? AND source = ?"
+        )
+        return dict(self._db.execute(query, self._place))
 
-    def cursor(self, source: str, name: str) -> bytes | None:
-        query = "SELECT state FROM cursors WHERE source = ? AND name = ?"
-        row = self.db.execute(query, (source, name)).fetchone()
-        return row[0] if row else None
-
-    def milestone(self, name: str) -> float | None:
-        row = self.db.execute("SELECT time FROM milestones WHERE name = ?", (name,)).fetchone()
-        return row[0] if row else None
-
-    def set_milestone(self, name: str, moment: float) -> None:
-        self.db.execute("INSERT OR REPLACE INTO milestones VALUES (?, ?)", (name, moment))
-
-
-def subtract(whole: Span, parts: list[Span]) -> list[Span]:
-    """What is left of a span without the parts, which are in order."""
-    left, reached = [], whole.start
-    for start, end in parts:
-        if start > reached and reached < whole.end:
-            left.append(Span(reached, min(start, whole.end)))
-        reached = max(reached, end)
-    return [*left, Span(reached, whole.end)] if reached < whole.end else left
+    def cursor(self, name: str) -> bytes | None:
+        query = "SELECT state FROM cursors WHERE origin = ? AND source = ? AND name = ?"
+        state: bytes | None = self._store.value(query, *self._place, name)
+        return state

@@ -12,8 +12,11 @@ from pathlib import Path
 
 import psutil
 
-from observer import config, locations, look, sources, window
+from collectors.records import Span
+from observer import config, locations
 from observer.confinement import confinement
+from observer.ingest import sources
+from observer.ingest.pipeline import Ingest
 from observer.store import database
 
 POLL = 0.1
@@ -60,8 +63,7 @@ def _store(run: Path, began: float) -> None:
         return
     with suppress(Exception), closing(database.open_writable(locations.state_dir())) as store:
         settings = config.load()
-        request = look.Request(settings, window.between(began, None))
-        look.catch_up(store, request, [sources.available(settings)["claude"]])
+        Ingest(store, settings).catch_up(Span(began, time.time()), sources.agents(settings))
 
 
 if __name__ == "__main__":

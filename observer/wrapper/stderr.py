@@ -1,6 +1,5 @@
 """Take the proxy's debug lines out of a headless client's stderr, and keep only the verdicts."""
 
-import json
 import os
 import re
 import select
@@ -11,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from collectors.claude.debuglines import MARK_INTERVAL, PREFIX, VERDICT, mark
+from collectors.claude.sessions import session_of
 from observer import locations
 
 FILE = "verdicts.txt"
@@ -78,9 +78,8 @@ class Recorder:
             self._broken = True
 
     def _session(self) -> str | None:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            path = locations.claude_dir() / "sessions" / f"{self._client}.json"
-            return str(json.loads(path.read_bytes())["sessionId"])
+        if session := session_of(locations.claude_dir(), self._client):
+            return session
         # Started through a script, the client has another pid. Its log is named for a session.
         return next((path.name.partition(".")[0] for path in self._run.glob("*-*-*.txt")), None)
 

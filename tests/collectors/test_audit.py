@@ -8,7 +8,6 @@ from collections import Counter
 
 import pytest
 
-from collectors import saved
 from tests.support.home import targets, verdict
 from tests.support.kernel import (
     Event,
@@ -20,10 +19,11 @@ from tests.support.kernel import (
     logins,
 )
 from tests.support.needs import need_tool, shared, shared_cases
+from tests.support.stores import read_saved
 
 
 def sightings(path):
-    batches = [item for _, item in saved.read(str(path))]
+    batches = read_saved(path)
     return [sighting for batch in batches for sighting in getattr(batch, "sightings", ())]
 
 

@@ -15,10 +15,10 @@ import pytest
 from collectors.audit import logfiles, machine, search
 from collectors.audit.auditlog import AuditLog
 from collectors.records import Span
-from observer.ingest import ingest
-from observer.store import database, queries
+from observer.store import database
 from tests.support.kernel import NO_PID, Event, apparmor, append, failed_write, logins
 from tests.support.needs import need
+from tests.support.stores import ingest, records_of
 
 DAY = 86400
 WHOLE = (["/a"], [], None)
@@ -46,8 +46,9 @@ class Machine:
         """The targets, the reasons of the gaps, and why the source is blind."""
         span = Span(ago(seconds), ago(until))
         blind = ingest(self.store, span, [AuditLog(self.log)])["auditd"]
-        targets = sorted(s.target for s in queries.sightings(self.store, "auditd", span))
-        gaps = [gap.reason for gap in queries.gaps(self.store, "auditd", span)]
+        records = records_of(self.store, "auditd")
+        targets = sorted(s.target for s in records.kernel_rows(span))
+        gaps = [gap.reason for gap in records.gaps("auditd", span)]
         return targets, gaps, blind and blind.reason
 
 

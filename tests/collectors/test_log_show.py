@@ -68,7 +68,7 @@ def test_what_macos_has_rotated_away_is_a_gap_and_is_not_asked_for(home):
     now = time.time()
     source, store = UnifiedLog(str(home.path / "log"), 30, archive), database.open_throwaway()
     batch = Batch()
-    for item in source.read(Span(now - 86400, now), store):
+    for item in source.read(Span(now - 86400, now), store.ledger(source.name, source.origin)):
         batch.extend(item)
     store.close()
     assert [(gap.start, gap.end > now - 60) for gap in batch.gaps] == [(now - 86400, True)]

@@ -37,7 +37,7 @@ def test_texts_that_overlap_count_each_row_once(home):
 
 def test_a_key_is_the_same_in_every_process(home):
     path = home.file("text", row("Jan 02 10:00:00", "/a"))
-    code = "from collectors import saved; import sys; print(list(saved.read(sys.argv[1])))"
+    code = "from tests.support.stores import *; import sys; print(read_saved(sys.argv[1]))"
     argv = [sys.executable, "-c", code, path]
     envs = [home.env | {"PYTHONHASHSEED": seed} for seed in "12"]
     (printed,) = {subprocess.check_output(argv, env=env) for env in envs}

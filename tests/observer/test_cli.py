@@ -104,7 +104,7 @@ def test_the_demo_has_a_report_and_a_proposal_and_touches_nothing(home):
 
 def test_the_readme_shows_real_output(home):
     shown = (ROOT / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
-    output = home.run("demo").stdout.replace("https://pastebin.com/\n", "https://pastebin.com\n")
+    output = home.run("demo").stdout
     assert shown.count("\n") > 10 and shown in output
 
 

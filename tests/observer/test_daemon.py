@@ -86,7 +86,7 @@ class Daemon:
 
 
 def settled(health):
-    return health["reason"] or (health["since"] or time.time()) < time.time() - 86000
+    return health["blind"] or (health["since"] or time.time()) < time.time() - 86000
 
 
 @pytest.fixture
@@ -115,7 +115,15 @@ def follow(home):
 def confined(home, writable=False):
     need_tool("bwrap")
     return {
-        "prefix": ["bwrap", "--dev-bind" if writable else "--ro-bind", "/", "/", "--dev", "/dev"]
+        "prefix": [
+            "bwrap",
+            "--dev-bind" if writable else "--ro-bind",
+            "/",
+            "/",
+            "--dev",
+            "/dev",
+            "--unshare-net",
+        ]
     }
 
 
@@ -208,7 +216,7 @@ def test_it_creates_nothing_for_the_client_and_does_not_poll_for_its_own_link(ho
 def test_a_missing_client_directory_is_not_made_or_vouched_for(home, daemon):
     shutil.rmtree(home.claude)
     daemon.start()
-    assert daemon.beat()["sources"][0]["reason"] and not home.claude.exists()
+    assert daemon.beat()["sources"][0]["blind"] and not home.claude.exists()
 
 
 def test_it_polls_when_watches_are_exhausted(home, daemon):
@@ -253,7 +261,7 @@ def test_a_daemon_that_has_stalled_does_not_vouch(home, daemon):
 def test_it_exits_to_be_restarted_after_an_upgrade_of_the_store(home, daemon):
     daemon.start()
     with closing(sqlite3.connect(home.state / "store.db", timeout=20)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     assert daemon.process.wait(20) == 75
 
 
@@ -309,7 +317,7 @@ def test_a_missed_canary_is_tried_again(home, daemon):
     stand_in_sandbox_exec(home, misses=1)
     daemon.start()
     wait_for(lambda: log_health(daemon)["canary"] == "delivered", PATIENCE)
-    wait_for(lambda: not log_health(daemon)["reason"])
+    wait_for(lambda: not log_health(daemon)["blind"])
     assert daemon.records("canary")[0]["result"].startswith("silent")
 
 
@@ -319,9 +327,9 @@ def test_a_new_row_clears_a_silent_canary_and_an_old_one_does_not(home, daemon, 
     stand_in_log(home, seatbelt(message), retention_days=1)
     stand_in_sandbox_exec(home, misses=99)
     daemon.start()
-    wait_for(lambda: log_health(daemon)["reason"], PATIENCE)
+    wait_for(lambda: log_health(daemon)["blind"], PATIENCE)
     append(home.path / route, seatbelt(message, time.time()))
-    wait_for(lambda: not log_health(daemon)["reason"], PATIENCE)
+    wait_for(lambda: not log_health(daemon)["blind"], PATIENCE)
 
 
 def test_a_slow_log_is_backfilled_to_the_end(home, daemon):

@@ -91,7 +91,7 @@ def test_wrong_usage_exits_4(home, arguments):
 
 
 @pytest.mark.parametrize(
-    "broken", ["collectors.claude.source.deleted_by_client", "observer.report.build.outings"]
+    "broken", ["collectors.claude.retention.deleted_by_client", "observer.report.build.unsandboxed"]
 )
 def test_a_crash_of_ours_is_unobservable(home, monkeypatch, capsys, broken):
     session = home.session()
@@ -112,7 +112,7 @@ def test_confined_is_unobservable_but_shows_what_it_read(home, how):
     if how != "variable":
         need_tool("bwrap")
         bwrap, *flags = how.split()
-        options = {"prefix": [bwrap, "--dev-bind", "/", "/", *flags]}
+        options = {"prefix": [bwrap, "--dev-bind", "/", "/", "--unshare-net", *flags]}
     report = home.report(**options)
     assert (*verdict(report), report["seen"]) == ("unobservable", 2, None, 1)
     assert "observer report --window 1h" in home.run("report", "--window", "1h", **options).stdout

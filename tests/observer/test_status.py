@@ -1,9 +1,12 @@
 """Nothing that observer failed to look at may come out as "ok, 0"."""
 
+import time
+
 import pytest
 
 from observer.report.status import decide
 from tests.support.home import targets, verdict
+from tests.support.transcripts import stamp
 
 
 @pytest.mark.parametrize(
@@ -66,3 +69,46 @@ def test_saved_evidence_meets_one_policy_in_report_and_propose(home):
     report = home.report("--from", session.path)
     assert verdict(report) == ("violations", 1, 1) and "deny list" in report["denials"][0]["remedy"]
     assert home.json("propose", "--from", session.path)["never"][0]["entry"] == "a.test"
+
+
+def test_a_project_is_the_same_through_a_link(home):
+    link = home.path / "link"
+    link.symlink_to(home.project)
+    home.session(cwd=home.project).refuse("real.test")
+    home.session(cwd=link).refuse("linked.test")
+    for name in (link, home.project):
+        assert set(targets(home.report("--project", name))) == {"real.test:443", "linked.test:443"}
+
+
+@pytest.mark.parametrize(
+    "narrow", [("--session", "nope"), ("--project", "nope"), ("--project", ".")]
+)
+def test_a_filter_that_matches_no_work_is_not_ok(home, narrow):
+    home.session().reach("a.test")
+    report = home.report(*narrow)
+    assert verdict(report) == ("unobservable", 2, None) and narrow[0] in report["reason"]
+    assert home.run("events", *narrow).returncode == home.run("hosts", *narrow).returncode == 2
+
+
+def test_a_known_session_or_project_that_was_idle_is_ok(home):
+    home.session(ago=7200, cwd="/home/dev/idle").bash("ls")
+    talking = home.session()
+    assert verdict(home.report("--project", "idle")) == ("ok", 0, 0)
+    assert verdict(home.report("--session", talking.id[:8])) == ("ok", 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("fate", "complete"), [("deleted", False), ("moved", True), ("cleaned up", True)]
+)
+def test_a_transcript_that_is_gone_may_have_grown(home, fate, complete):
+    session = home.session(ago=31 * 86400 if fate == "cleaned up" else 300)
+    session.bash("ls")
+    session.age()
+    home.report("--window", "40d")
+    if fate == "moved":
+        session.path.parent.rename(session.path.parent.with_name("renamed"))
+    else:
+        session.path.unlink()
+    for _ in range(2):
+        assert home.report()["complete"] == complete
+    assert home.report("--since", stamp(time.time() - 0.01))["complete"]

@@ -7,11 +7,12 @@ import time
 
 import pytest
 
-from collectors.records import Batch, Command, Sighting, Span
-from observer.config import Config
-from observer.store import database, pruning, queries
+from collectors.records import Batch, Command, Origin, Sighting, Span
+from observer.store import database, pruning
 from tests.support.home import targets, verdict
 from tests.support.needs import need_root
+from tests.support.stores import records_of
+from tests.support.transcripts import stamp
 
 
 def many_refusals(home, sessions=20, each=100):
@@ -81,24 +82,92 @@ def test_old_records_are_pruned_and_leave_a_gap(home):
 def test_pruning_by_size_takes_from_the_largest_source(home):
     store, now = database.open_writable(home.state), time.time()
     rows = [
-        Sighting("auditd", str(n), now - 500 + n / 100, "kernel", "other", "x" * 99, None)
+        Sighting("auditd", str(n), now - 500 + n / 100, "kernel", "other", "other", "x" * 99, None)
         for n in range(30_000)
     ]
     command = Command(
-        "c", now - 900, now - 899, 1, "sandboxed", None, "ls", "s", "/p", None, None, None
+        "c", now - 900, now - 899, 2, True, "sandboxed", None, "ls", "s", "/p", None, None, None
     )
-    store.commit("auditd", Batch(sightings=rows, commands=[command]))
-    pruning.prune(store, Config(max_store_mb=1))
+    store.ledger("auditd", Origin()).commit(Batch(sightings=rows))
+    store.ledger("claude", Origin("claude", "/c")).commit(Batch(commands=[command]))
+    pruning.prune(store, ("claude", "auditd"), days=90, megabytes=1)
     assert (home.state / "store.db").stat().st_size <= 1 << 20
-    assert queries.commands(store, Span(0, now)) == [command]
-    assert list(queries.sightings(store, "auditd", Span(0, now)))[-1] == rows[-1]
-    assert len(queries.gaps(store, "auditd", Span(0, now))) == 1
+    records = records_of(store, "auditd")
+    assert list(records.commands(Span(0, now))) == [command]
+    assert list(records.kernel_rows(Span(0, now)))[-1] == rows[-1]
+    assert len(records.gaps("auditd", Span(0, now))) == 1
 
 
 def test_coverage_from_before_the_clock_was_set_back_does_not_count(home):
-    store, now = database.open_throwaway(), time.time()
-    store.commit("journald", Batch(covered=[Span(now - 900, now + 3600)]))
-    assert store.uncovered("journald", Span(now - 60, now)) == [Span(now - 60, now)]
+    ledger, now = database.open_throwaway().ledger("journald", Origin()), time.time()
+    ledger.commit(Batch(covered=[Span(now - 900, now + 3600)]))
+    assert ledger.uncovered(Span(now - 60, now)) == [Span(now - 60, now)]
+
+
+def days_ahead(home, days):
+    shift = f"import time\nreal = time.time\ntime.time = lambda: real() + {days} * 86400\n"
+    return {"PYTHONPATH": str(home.file(f"clock{days}/sitecustomize.py", shift).parent)}
+
+
+def test_a_clock_that_jumps_ahead_erases_nothing(home):
+    session = home.session(ago=80 * 86400)
+    session.refuse("a.test")
+    home.report("--window", "90d")
+    session.path.unlink()
+    home.report()
+    for _ in range(2):
+        home.report(env=days_ahead(home, 365))
+    assert targets(home.report("--window", "90d")) == {"a.test:443": 1}
+
+
+def test_time_that_has_really_passed_prunes_and_going_back_reads_it_again(home):
+    home.session().refuse("a.test")
+    home.report()
+    for days, left in ((365, 1), (367, 0)):
+        assert home.report("--window", "400d", env=days_ahead(home, days))["seen"] == left
+    assert targets(home.report()) == {"a.test:443": 1}
+
+
+def test_an_emptied_store_is_a_gap(home):
+    home.session().bash("ls")
+    assert verdict(home.report()) == ("ok", 0, 0)
+    (home.state / "store.db").write_bytes(b"")
+    report = home.report()
+    assert verdict(report) == ("unobservable", 2, None) and "emptied" in report["reason"]
+
+
+def test_a_reader_that_stalls_holds_no_lock(home):
+    many_refusals(home)
+    stalled = home.start("events", "--json", stdout=subprocess.PIPE)
+    try:
+        assert stalled.stdout.readline()
+        home.session().refuse("new.test")
+        assert home.report()["note"] is None and stalled.poll() is None
+    finally:
+        stalled.kill()
+        stalled.wait()
+
+
+def test_connections_are_summed_up_and_a_second_reading_adds_none(home):
+    session = home.session()
+    session.reach(*["a.test"] * 50, "b.test")
+    home.run("hosts")
+    session.log("[SandboxDebug] User allowed: a.test:443")
+    home.run("hosts")
+    session.debug.rename(session.debug.with_suffix(".1.txt"))
+    session.reach("a.test")
+    reached = {row["host"]: row["reached"] for row in home.json("hosts")["hosts"]}
+    assert reached == {"a.test": 52, "b.test": 1}
+    assert home.json("status")["store"]["sightings"] == 3
+
+
+def test_a_sum_that_began_before_the_window_counts_in_it(home):
+    session = home.session()
+    session.reach("a.test")
+    session.time += 30
+    session.log("[SandboxDebug] User allowed: a.test:443")
+    events = home.events("--verdict", "allowed", "--since", stamp(session.time - 5))
+    assert [event["target"] for event in events] == ["a.test:443"]
 
 
 def in_mount_namespace(script, directory):
@@ -113,10 +182,8 @@ def test_it_opens_from_a_read_only_mount(home):
     session.path.unlink()
     home.session().refuse("new.test")
     report = home.report(prefix=in_mount_namespace('mount --bind -o ro "$0" "$0"', home.state))
-    assert (targets(report), report["complete"]) == (
-        {"stored.test:443": 1, "new.test:443": 1},
-        True,
-    )
+    assert targets(report) == {"stored.test:443": 1, "new.test:443": 1}
+    assert report["status"] == "violations" and "nothing was saved" in report["note"]
 
 
 def test_a_full_disk_loses_nothing(home):

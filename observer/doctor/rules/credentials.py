@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from collectors.files import open_regular
 from collectors.paths import has_glob
 from observer.doctor.registry import Context, Problem, rule
-from observer.doctor.vetting import vetted
 from observer.policy import domains, filesystem, keys, places
 from observer.policy.keys import fragment
 from observer.policy.model import Entry, credential_name
@@ -60,7 +59,7 @@ def inject_host_unreachable(context: Context) -> Iterator[Problem]:
                 f"{entry.value} is not an allowed host, so the secret is never injected for it."
             )
             setting = fragment(keys.ALLOWED, [listed])
-            yield vetted(Problem(entry, message, "Allow it:", setting), context)
+            yield Problem(entry, message, "Allow it:", setting)
 
 
 @rule("inject-host-bracketed", "warning")

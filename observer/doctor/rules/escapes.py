@@ -26,7 +26,7 @@ def missing_dependency(context: Context) -> Iterator[Problem]:
     if policy.enabled and (why := without_helpers(policy)):
         packages = " and ".join(HELPERS[name] for name in missing_helpers(policy))
         # A repository's or an organisation's file may be linted where it is not used.
-        here = context.look or any(file.scope == "user" for file in context.files)
+        here = context.snapshot or any(file.scope == "user" for file in context.files)
         yield Problem(
             policy.switch,
             f"{why}.",

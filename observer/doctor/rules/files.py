@@ -69,7 +69,7 @@ def not_a_scope(context: Context) -> Iterator[Problem]:
         if (entry.file.path.parent / ".claude-plugin").is_dir():
             message = "A plugin's settings file is no scope, so the client ignores this block."
             yield Problem(entry, message, "Move the block to user settings.")
-    if context.look:
+    if context.snapshot:
         stray = load(locations.claude_dir() / "settings.local.json", "local")
         if "sandbox" in stray.data:
             message = "This is no user scope: only sessions started in your home directory read it."

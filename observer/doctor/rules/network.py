@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from collectors.paths import has_glob
 from observer.doctor.registry import Context, Problem, rule
-from observer.doctor.vetting import unsafe, vetted
+from observer.doctor.vetting import unsafe
 from observer.events.knowledge import PROBE_HOST
 from observer.policy import domains, hosts, keys
 from observer.policy.grant_keys import SOCKETS
@@ -34,7 +34,7 @@ def domain_never_matches(context: Context) -> Iterator[Problem]:
                 yield Problem(entry, message, "Write host, host:port or *.domain.")
             else:
                 setting = fragment(entry.key, [bare])
-                yield vetted(Problem(entry, message, "Write the bare host:", setting), context)
+                yield Problem(entry, message, "Write the bare host:", setting)
 
 
 @rule("ipv6-unbracketed", "warning")
@@ -46,7 +46,7 @@ def ipv6_unbracketed(context: Context) -> Iterator[Problem]:
                 f'"{entry.value}" is ambiguous: without brackets, its end can be read as a port.'
             )
             setting = fragment(entry.key, [f"[{entry.value}]"])
-            yield vetted(Problem(entry, message, "Bracket it:", setting), context)
+            yield Problem(entry, message, "Bracket it:", setting)
         elif entry.value.startswith("[") and context.older_than("2.1.229"):
             yield Problem(entry, "Bracketed IPv6 needs client 2.1.229.", "Upgrade Claude Code.")
 
@@ -147,7 +147,7 @@ def allow_dropped(context: Context) -> Iterator[Problem]:
             scope = "managed" if policy.managed_only else "user"
             fix = f"If you trust it, add to {scope} settings:"
             setting = fragment(keys.ALLOWED, [entry.value])
-            yield vetted(Problem(entry, message, fix, setting), context)
+            yield Problem(entry, message, fix, setting)
 
 
 @rule("webfetch-opens-host", "info")
@@ -175,7 +175,7 @@ def network_allow_ignored(context: Context) -> Iterator[Problem]:
             )
             setting = fragment(keys.ALLOWED, names) if names and key.endswith("allow") else None
             fix = "Use network.allowedDomains" + (":" if setting else ".")
-            yield vetted(Problem(entry, message, fix, setting), context)
+            yield Problem(entry, message, fix, setting)
 
 
 @rule("proxy-replaces-enforcement", "warning")
@@ -212,11 +212,11 @@ def socket_never_matches(context: Context) -> Iterator[Problem]:
             folder = re.split(r"/[^/]*[*?\[]", entry.value)[0]
             message = f'"{entry.value}" is taken as a literal path prefix, star and all.'
             setting = fragment(SOCKETS, [folder or "/"])
-            yield vetted(Problem(entry, message, "Name the folder:", setting), context)
+            yield Problem(entry, message, "Name the folder:", setting)
         elif entry.value.startswith("/tmp/") and all(other.value != physical for other in listed):
             message = (
                 "On macOS /tmp is a link to /private/tmp, and the sandbox sees the physical path."
             )
             fix = "List both, and point the program at the physical one:"
             setting = fragment(SOCKETS, [entry.value, physical])
-            yield vetted(Problem(entry, message, fix, setting), context)
+            yield Problem(entry, message, fix, setting)

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from collectors.claude.debuglines import BY_RULE
 from collectors.endpoints import split_endpoint
-from collectors.records import EXCLUDED, OFF, Span
-from observer.allowlist import grants
+from collectors.records import EXCLUDED, OFF
+from observer.allowlist import coverage, grants
 from observer.doctor.registry import Context, Problem, rule
 from observer.doctor.rules.escapes import can_never_match
+from observer.events import reading
+from observer.ingest.request import Scope
 from observer.policy import commands, filesystem, keys
 from observer.policy.files import SettingsFile
 from observer.policy.keys import fragment
 from observer.policy.model import Entry, Ruling
-from observer.store import queries
 from observer.terminal import plural
 from observer.window import FOREVER
 
@@ -33,28 +33,24 @@ def _in_force_since(files: Iterable[SettingsFile]) -> float:
 @rule("ran-unsandboxed", "warning")
 def ran_unsandboxed(context: Context) -> Iterator[Problem]:
     """The sandbox is enabled, yet commands ran outside it that nothing excludes."""
-    enabled = context.policy.setting("sandbox.enabled")
-    if not (context.look and context.usage and enabled and enabled.value):
+    enabled = context.policy.switch
+    if not (context.snapshot and context.usage and enabled and enabled.value):
         return
-    policies, span = context.usage.policies, context.look.request.window.span
-    since = _in_force_since(context.files)
-    found = [
-        command
-        for command in queries.commands(
-            context.look.store,
-            span,
-            "sandboxing = 'unsandboxed' AND why IN (?, ?)",
-            (OFF, EXCLUDED),
-        )
-        if command.why == OFF
-        or (command.start > since and not commands.exclusions(policies[command.project]))
-    ]
-    if latest := [command for command in found if command.start > since] or found:
-        current = latest[-1].start > since
+    policies, since = context.usage.policies, _in_force_since(context.files)
+    # By whether they ran under today's settings: how many there were, and the last one's project.
+    found: dict[bool, tuple[int, str | None]] = {}
+    for command in context.snapshot.commands(("unsandboxed",)):
+        current = command.start > since
+        unexplained = command.why == EXCLUDED and not commands.exclusions(policies[command.project])
+        if command.why == OFF or (current and unexplained):
+            found[current] = found.get(current, (0, None))[0] + 1, command.project
+    if found:
+        current = max(found)
+        count, project = found[current]
         yield Problem(
             enabled,
-            f"The sandbox is enabled, yet {plural(len(latest), 'command')} ran unsandboxed, the"
-            f" last in {latest[-1].project}.{'' if current else BEFORE}",
+            f"The sandbox is enabled, yet {plural(count, 'command')} ran unsandboxed, the"
+            f" last in {project}.{'' if current else BEFORE}",
             "Run `observer doctor` in that project, and fail closed:",
             fragment("sandbox.failIfUnavailable", True),
             None if current else "info",
@@ -64,45 +60,40 @@ def ran_unsandboxed(context: Context) -> Iterator[Problem]:
 @rule("exclusion-ineffective", "warning")
 def exclusion_ineffective(context: Context) -> Iterator[Problem]:
     """Commands that an exclusion names ran in the sandbox, and none ever left it."""
-    if not context.look:
+    if not (snapshot := context.snapshot):
         return
-    span = context.look.request.window.span
     for entry in commands.exclusions(context.policy):
-        if can_never_match(entry) or any(
-            grants.matching_commands(context.look, entry, span, ["unsandboxed"])
+        if can_never_match(entry) or grants.may_have_left_by(
+            snapshot, entry.value, ["unsandboxed"]
         ):
             continue
         # A bare entry was surely meant for the command's arguments too.
-        meant = entry if "*" in entry.value else entry.with_value(f"{entry.value} *")
-        recent = Span(max(span.start, _in_force_since([entry.file])), FOREVER)
-        for stretch in (recent, span):
-            if text := next(
-                grants.matching_commands(context.look, meant, stretch, ["sandboxed"]), None
-            ):
-                placed = commands.place(context.policy, text)
-                cause = (
-                    "it matches, so the cause is unknown; a forced sandbox is one"
-                    if placed.leaves
-                    else placed.why
-                )
-                yield Problem(
-                    entry,
-                    f'"{entry.value}" never took effect: `{text}` ran in the sandbox'
-                    f" ({cause}).{BEFORE * (stretch is span)}",
-                    "`observer explain command` tells whether a command would leave the sandbox.",
-                    severity="info" if stretch is span else None,
-                )
-                break
+        meant = entry.value if "*" in entry.value else f"{entry.value} *"
+        inside = grants.matching_commands(snapshot, meant, ["sandboxed"])
+        if not (last := max(inside, key=lambda command: command.start, default=None)):
+            continue
+        placed = commands.place(context.policy, last.text or "")
+        cause = placed.why
+        if placed.leaves:
+            cause = "it matches, so the cause is unknown; a forced sandbox is one"
+        earlier = (last.end or last.start) < _in_force_since([entry.file])
+        yield Problem(
+            entry,
+            f'"{entry.value}" never took effect: `{last.text}` ran in the sandbox'
+            f" ({cause}).{BEFORE * earlier}",
+            "`observer explain command` tells whether a command would leave the sandbox.",
+            severity="info" if earlier else None,
+        )
 
 
 @rule("reached-despite-strict", "error")
 def reached_despite_strict(context: Context) -> Iterator[Problem]:
     """A host that the strict allowlist refuses was reached."""
-    if not (context.usage and context.actual.strict):
+    if not (context.snapshot and context.usage and context.actual.strict):
         return
     since, reported = _in_force_since(context.files), set()
-    for event in context.events:
-        if event.verdict != "allowed" or (event.time or 0) <= since or event.target in reported:
+    for event in reading.merged(context.snapshot, "allowed"):
+        if (event.last or 0) <= since or event.target in reported:
             continue
         ruling = context.usage.policies[event.project].judge_host(
             *split_endpoint(event.target or "")
@@ -110,11 +101,11 @@ def reached_despite_strict(context: Context) -> Iterator[Problem]:
         if ruling.verdict == "deny":
             reported.add(event.target)
             # A rule that we cannot see, as in --settings, may have allowed it.
-            by_rule = event.reason == BY_RULE
+            by_rule = event.cause == "listed"
             yield Problem(
                 ruling.entry,
                 f"{event.target} was reached despite the strict allowlist, by `{event.command}`.",
-                "Look for a --settings file that allows it."
+                "Snapshot for a --settings file that allows it."
                 if by_rule
                 else "Restart that session: it does not enforce these settings.",
                 severity="warning" if by_rule else None,
@@ -124,14 +115,15 @@ def reached_despite_strict(context: Context) -> Iterator[Problem]:
 @rule("denial-persists", "warning")
 def denial_persists(context: Context) -> Iterator[Problem]:
     """Something was still refused after the setting that allows it was saved."""
+    if not (context.snapshot and context.usage):
+        return
     reported: set[Entry] = set()
     earliest = min((_in_force_since([file]) for file in context.files), default=FOREVER)
-    for event in context.events:
-        if event.verdict != "denied" or not event.target or (event.time or 0) <= earliest:
+    for event in reading.in_scope(context.snapshot, reading.merged(context.snapshot)):
+        if not event.target or (event.time or 0) <= earliest:
             continue
-        assert context.usage is not None
         policy, ruling = context.usage.policies[event.project], Ruling("deny", "")
-        if event.operation == "network-outbound" and not event.pid:
+        if event.by_proxy:
             ruling = policy.judge_host(*split_endpoint(event.target))
         elif event.kind == "file-write" and event.target.startswith("/"):
             ruling = filesystem.judge_write(policy, event.target)
@@ -149,14 +141,14 @@ def denial_persists(context: Context) -> Iterator[Problem]:
 @rule("unused-grant", "info")
 def unused_grant(context: Context) -> Iterator[Problem]:
     """A host or an exclusion had no use in three or more days of work. A host needs verdicts."""
-    look, usage = context.look, context.usage
-    if not (look and usage):
+    snapshot, usage = context.snapshot, context.usage
+    if not (snapshot and usage):
         return
-    idle = grants.idle_exclusions(commands.exclusions(context.policy), look)
+    idle = grants.idle_exclusions(commands.exclusions(context.policy), snapshot, usage)
     if usage.proves_disuse:
         idle += grants.idle_hosts(context.policy.entries(keys.ALLOWED), usage)
     # A project's entries can be judged only by work in it.
-    if idle and not grants.has_enough_history(look, queries.Scope(project=str(context.project))):
+    if idle and not coverage.measure(snapshot, Scope(project=str(context.project))).is_enough:
         idle = [entry for entry in idle if entry.file.scope in keys.TRUSTED]
     for entry in idle:
         yield Problem(

@@ -8,7 +8,7 @@ from observer import locations
 from observer.allowlist.stages import own_paths
 from observer.doctor.registry import Context, Problem, rule
 from observer.doctor.rules.escapes import can_never_match
-from observer.doctor.vetting import unsafe, vetted
+from observer.doctor.vetting import unsafe
 from observer.policy import filesystem, keys
 from observer.policy.grants import Exclusion, WritePath
 from observer.policy.keys import fragment
@@ -83,7 +83,7 @@ def absolute_path_on_old_client(context: Context) -> Iterator[Problem]:
             )
             setting = fragment(entry.key, [f"/{entry.value}"])
             fix = "Upgrade, or write two slashes:"
-            yield vetted(Problem(entry, message, fix, setting), context)
+            yield Problem(entry, message, fix, setting)
 
 
 @rule("variable-in-path", "warning")

@@ -1,14 +1,14 @@
 """Tie a kernel row to a session through a process that still lives."""
 
-import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, structs
 
-from collectors.records import Sighting
-from observer import locations
+from collectors.records import Batch, Sighting, Unobservable
+from collectors.source import AgentSource
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -36,22 +36,25 @@ class Ancestor(Struct, frozen=True):
     sandboxed: bool = False
 
 
-def identify(sightings: list[Sighting]) -> list[Sighting]:
-    """Mark rows that are not the agent's as foreign, and add the session that a process proves."""
-    uid = os.getuid()
-    known: dict[tuple[int | None, int | None, str | None, int], Owner | None] = {}
-    identified = []
-    for sighting in sightings:
-        if sighting.uid is not None and sighting.uid != uid:
-            sighting = structs.replace(sighting, proof="foreign")
-        elif sighting.time:
-            key = (sighting.pid, sighting.ppid, sighting.process, int(sighting.time))
-            if key not in known:
-                known[key] = _owner(sighting, sighting.time)
-            if owner := known[key]:
-                sighting = _attribute(sighting, owner)
-        identified.append(sighting)
-    return identified
+class Owners:
+    def __init__(self, agents: Sequence[AgentSource]) -> None:
+        self._agents = agents
+
+    def identify(self, item: Batch | Unobservable) -> Batch | Unobservable:
+        """Mark rows that are no agent's as foreign, and add the session that a process proves."""
+        if isinstance(item, Batch):
+            known: dict[tuple[object, ...], Owner | None] = {}
+            uid = os.getuid()
+            for index, row in enumerate(item.sightings):
+                if row.uid is not None and row.uid != uid:
+                    item.sightings[index] = structs.replace(row, proof="foreign")
+                elif row.time:
+                    key = (row.pid, row.ppid, row.process, int(row.time))
+                    if key not in known:
+                        known[key] = _owner(row, row.time, self._agents)
+                    if owner := known[key]:
+                        item.sightings[index] = _attribute(row, owner)
+        return item
 
 
 def _attribute(sighting: Sighting, owner: Owner) -> Sighting:
@@ -72,7 +75,7 @@ def _is_agents(sighting: Sighting, owner: Owner) -> bool:
     return owner.place == "unknown" or sighting.kind == "setup" or sighting.process == "bwrap"
 
 
-def _owner(sighting: Sighting, time: float) -> Owner | None:
+def _owner(sighting: Sighting, time: float, agents: Sequence[AgentSource]) -> Owner | None:
     for pid, name in ((sighting.pid, sighting.process), (sighting.ppid, None)):
         if not pid or not _ours(pid):
             continue
@@ -85,26 +88,29 @@ def _owner(sighting: Sighting, time: float) -> Owner | None:
                 continue
             if name and not process.name().startswith(name[:15]):
                 continue
-            if found := _owner_above(process):
-                return found
+            for agent in agents:
+                if found := _owner_above(process, agent):
+                    return found
     return None
 
 
 def _ours(pid: int) -> bool:
+    if pid <= 0:
+        return False
     try:
-        os.kill(pid, 0) if pid > 0 else None
+        os.kill(pid, 0)
     except (OSError, OverflowError):
         return False
-    return pid > 0
+    return True
 
 
-def _owner_above(process: "Process") -> Owner | None:
+def _owner_above(process: "Process", agent: AgentSource) -> Owner | None:
     line: list[Ancestor] = []
     client = None
     for ancestor in [process, *process.parents()][:MAX_ANCESTORS]:
-        if client := _client_session(ancestor):
+        if client := agent.session_of(ancestor.pid, ancestor.create_time() - START_TOLERANCE):
             break
-        line.append(_describe(ancestor))
+        line.append(_describe(ancestor, agent))
     session = next((ancestor.session for ancestor in line if ancestor.session), client)
     if not session:
         return None
@@ -125,23 +131,13 @@ def _is_outside(line: list[Ancestor]) -> bool:
     return any(witness.readable and witness.name not in SHELLS for witness in witnesses)
 
 
-def _describe(process: "Process") -> Ancestor:
+def _describe(process: "Process", agent: AgentSource) -> Ancestor:
     import psutil
 
     name = ""
     with suppress(psutil.Error, OSError):
         name = process.name()
-        # The environment also holds tokens, so only these two variables are looked at.
+        # The environment also holds tokens, so nothing else of it is kept.
         environment = process.environ()
-        session = environment.get("CLAUDE_CODE_SESSION_ID")
-        return Ancestor(name, bool(environment), session, environment.get("SANDBOX_RUNTIME") == "1")
+        return Ancestor(name, bool(environment), *agent.session_in(environment))
     return Ancestor(name)
-
-
-def _client_session(process: "Process") -> str | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        path = locations.claude_dir() / "sessions" / f"{process.pid}.json"
-        # A client that was killed leaves its file for the next process with that pid.
-        if path.stat().st_mtime >= process.create_time() - START_TOLERANCE:
-            return str(json.loads(path.read_bytes())["sessionId"])
-    return None

@@ -1,0 +1,34 @@
+"""The forms in which Claude Code's evidence is saved."""
+
+import os
+from collections.abc import Iterator
+
+from collectors.claude.transcript import TranscriptParser
+from collectors.claude.verdicts import VerdictParser
+from collectors.records import Batch
+from collectors.source import Format, Unreadable
+
+
+def _transcript(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    parser = TranscriptParser(os.path.basename(name))
+    for block in data:
+        parser.feed(block)
+        yield parser.take()
+    if not parser.recognised:
+        raise Unreadable("no line of it is a transcript row")
+
+
+def _debug_log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    parser = VerdictParser(name)
+    for block in data:
+        parser.feed(block)
+        yield parser.take()
+    if not parser.has_verdicts:
+        raise Unreadable("it is a debug log without the proxy's lines, which need SRT_DEBUG=1")
+
+
+TRANSCRIPT_ROW = rb'(?m)^[ \t]*\{(?=".*"sessionId": ?"|.*"type": ?"(?:user|assistant)")'
+FORMATS = (
+    Format(TRANSCRIPT_ROW, _transcript, has_title=True),
+    Format(rb"(?m)^(?:\d{4}-\S+Z .{0,30})?\[(?:SandboxDebug|Stall)\] ", _debug_log),
+)

@@ -1,0 +1,38 @@
+"""The private directories in which `observer run` has the client write its debug lines."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from collectors.locks import is_locked
+
+# A process's start time is derived from the boot time, which moves when the clock is set.
+START_TOLERANCE = 3600
+
+
+def runs(spool: Path) -> list[Path]:
+    return sorted(spool.glob("*/"))
+
+
+def belongs_to(run: Path, profile: Path) -> bool:
+    try:
+        named = os.fsdecode((run / "profile").read_bytes())
+    except OSError:
+        return True
+    return os.path.realpath(named) == os.path.realpath(profile)
+
+
+def has_ended(run: Path) -> bool:
+    """Its name is a pid that lives as long as its client, and the time at which that began."""
+    if is_locked(run):
+        return False
+
+    import psutil
+
+    with suppress(OverflowError, ValueError, psutil.Error):
+        pid, nanoseconds = map(int, run.name.split("-"))
+        process = psutil.Process(pid)
+        # The pid may since be another's, or be of another pid namespace.
+        began = nanoseconds / 1e9 - process.create_time()
+        return process.status() == psutil.STATUS_ZOMBIE or began < -START_TOLERANCE or pid == 1
+    return True

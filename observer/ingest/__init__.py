@@ -1,0 +1,1 @@
+"""Bring the store up to date, and take the snapshot that answers a question."""

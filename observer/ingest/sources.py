@@ -1,0 +1,50 @@
+"""The sources that there are, and which of them to read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from collectors.audit.auditlog import AuditLog, configured_log
+from collectors.audit.journal import Journal
+from collectors.records import Origin
+from collectors.seatbelt.source import UnifiedLog
+from collectors.source import AgentSource, Source
+from observer import locations
+from observer.config import Config
+from observer.policy.source import ClaudeWithSettings
+
+
+def audit_log(config: Config) -> Path:
+    return Path(config.audit_log).expanduser() if config.audit_log else configured_log()
+
+
+def agents(config: Config) -> list[AgentSource]:
+    return [ClaudeWithSettings(locations.claude_dir(), locations.spool_dir())]
+
+
+def available(config: Config) -> dict[str, Source]:
+    log = audit_log(config)
+    journal = Path(config.journal_dir).expanduser() if config.journal_dir else None
+    sources: list[Source] = [
+        *agents(config),
+        UnifiedLog(config.log_command, config.tool_timeout),
+        Journal(journal, log, config.tool_timeout),
+        AuditLog(log),
+    ]
+    return {source.name: source for source in sources}
+
+
+def select(config: Config, names: Sequence[str] = ()) -> tuple[list[Source], list[Source]]:
+    """The sources to read, and those that this machine does not have."""
+    sources = available(config)
+    if chosen := names or config.sources:
+        return [sources[name] for name in dict.fromkeys(chosen)], []
+    absent = [source for source in sources.values() if not source.present()]
+    if all(source in absent for source in sources.values() if source.role == "agent"):
+        # The kernel's logs never show a refused host, so their silence alone is no answer.
+        absent = [source for source in absent if source.role != "agent"]
+    return [source for source in sources.values() if source not in absent], absent
+
+
+def origins(config: Config) -> dict[str, Origin]:
+    """Whose records a question is about: this machine's, and each agent's present profile's."""
+    return {name: source.origin for name, source in available(config).items()}

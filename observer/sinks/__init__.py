@@ -1,0 +1,1 @@
+"""Send denials on as they reach the store."""

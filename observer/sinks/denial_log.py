@@ -1,0 +1,17 @@
+"""One structured record a denial in the daemon's log, for a log shipper to carry."""
+
+from collections.abc import Iterable
+
+import structlog
+
+from observer.events.event import Event
+
+log = structlog.get_logger()
+
+
+class DenialLog:
+    name = "denial log"
+
+    def send(self, events: Iterable[Event]) -> None:
+        for event in events:
+            log.info("denial", **event.as_json())

@@ -1,0 +1,206 @@
+"""Read records back from a private copy of the store. Every query streams, or groups in SQL."""
+
+import heapq
+from collections.abc import Collection, Iterator, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
+
+from collectors.records import LONGEST_SUM, Command, Gap, Sighting, Span
+from observer.store.store import COMMAND, COMMAND_TIME, EVERY_SOURCE, SIGHTING, Store
+from observer.window import DAY, FOREVER
+
+RAN = ("sandboxed", "unsandboxed", "unknown")
+# How far from a kernel row sandboxd's report of it, or the summary of its repeats, can be.
+TWIN_SECONDS = 30
+# A command is moved to the background after this long, so its records lie no further apart.
+LONGEST_SILENCE = 600
+# How long after a denial its retry can come.
+LONGEST_RETRY = 1800
+# A host that passed the lists can still be refused for its address, once the name has resolved.
+RESOLVING = 30
+# Every time zone is a whole number of quarter hours from UTC.
+QUARTER = 900
+
+INDEXES = """
+    CREATE INDEX in_transcripts ON sightings (call) WHERE route = 'transcript';
+    CREATE INDEX refusals ON sightings (target, time)
+        WHERE verdict = 'denied' AND route IN ('transcript', 'proxy')
+"""
+TWINS = "CREATE INDEX twins ON sightings (pid, target, operation, coalesce(time, 0))"
+HAS_KERNEL_TWIN = f"""EXISTS (SELECT 1 FROM sightings k WHERE k.route = 'kernel'
+    AND k.pid = s.pid AND k.target IS s.target AND k.operation = s.operation
+    AND coalesce(k.time, 0) BETWEEN coalesce(s.time, 0) - {TWIN_SECONDS}
+        AND coalesce(s.time, 0) + {TWIN_SECONDS})"""
+REFUSED_AFTER_ALL = f"""EXISTS (SELECT 1 FROM sightings r INDEXED BY refusals
+    WHERE r.verdict = 'denied' AND r.route IN ('transcript', 'proxy') AND r.route = 'proxy'
+    AND r.target = s.target AND r.time BETWEEN s.time AND coalesce(s.last, s.time) + {RESOLVING}
+    AND r.session IS s.session AND r.call IS s.call)"""
+DURING = "k.start <= coalesce(c.end, c.start + 2) AND k.end >= c.start"
+CAPTURED = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.call AND basis = 'verdicts'
+        AND k.start BETWEEN c.start - 5 AND coalesce(c.end, c.start + 3600) + 5)
+    OR EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'verdicts'
+        AND {DURING})"""
+STRICT = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'strict'
+        AND {DURING})
+    OR EXISTS (SELECT 1 FROM captures k WHERE anchor = '' AND basis = 'strict'
+        AND c.start BETWEEN k.start AND k.end)"""
+
+
+class Work(NamedTuple):
+    """Some commands that are alike in all that tells whether their hosts could be seen."""
+
+    session: str | None
+    project: str | None
+    mode: str | None
+    entrypoint: str | None
+    sandboxed: bool
+    captured: bool
+    strict: bool
+    time: float
+    commands: int
+
+
+class Records:
+    def __init__(self, store: Store, sources: Sequence[str]) -> None:
+        self._store, self._db, self._sources = store, store.db, sources
+        self._db.executescript(INDEXES)
+        if store.value("SELECT 1 FROM sightings WHERE route = 'sandboxd' LIMIT 1"):
+            self._db.execute(TWINS)
+        if store.value("SELECT 1 FROM commands WHERE end IS NULL LIMIT 1"):
+            self._db.execute(f"CREATE INDEX sessions ON commands (session, {COMMAND_TIME})")
+
+    def close(self) -> None:
+        self._store.close()
+
+    def kernel_rows(self, span: Span, through: int | None = None) -> Iterator[Sighting]:
+        """Less sandboxd's reports of rows that the kernel logged too."""
+        alone = f"route = 'sandboxd' AND NOT {HAS_KERNEL_TWIN}"
+        stored = "1" if through is None else f"+id <= {through}"
+        return self._sightings(span, f"(route IN ('kernel', 'syscall') OR {alone}) AND {stored}")
+
+    def transcript_rows(self, span: Span) -> Iterator[Sighting]:
+        return self._sightings(span, "route = 'transcript'")
+
+    def proxy_refusals(self, span: Span) -> Iterator[Sighting]:
+        return self._sightings(span, "route = 'proxy' AND verdict = 'denied'")
+
+    def connections(self, span: Span) -> Iterator[Sighting]:
+        """The allowed verdicts, with the sums that reach into the span."""
+        allowed = f"route = 'proxy' AND verdict = 'allowed' AND NOT {REFUSED_AFTER_ALL}"
+        reaching = f"coalesce(last, time, {span.start!r}) >= {span.start!r}"
+        wider = Span(span.start - LONGEST_SUM, span.end)
+        return self._sightings(wider, f"{allowed} AND {reaching}")
+
+    def _sightings(self, span: Span, condition: str) -> Iterator[Sighting]:
+        """In order of time. One with no time comes first, as it lies outside no span."""
+        select = (
+            f"SELECT {SIGHTING} FROM sightings s INDEXED BY sightings_by_time"
+            f" WHERE source = ? AND {condition} AND time"
+        )
+        for source in self._sources:
+            yield from starmap(Sighting, self._db.execute(f"{select} IS NULL", (source,)))
+        timed = f"{select} BETWEEN ? AND ? ORDER BY time"
+        streams = [starmap(Sighting, self._db.execute(timed, (s, *span))) for s in self._sources]
+        yield from heapq.merge(*streams, key=lambda sighting: sighting.time or 0)
+
+    def denials_of(self, call: str) -> Iterator[Sighting]:
+        """What the transcript says that a call was denied."""
+        query = f"SELECT {SIGHTING} FROM sightings WHERE route = 'transcript' AND call = ?"
+        return starmap(Sighting, self._db.execute(query, (call,)))
+
+    def denials_before(self, retry: Command) -> list[Sighting]:
+        """The last ones in the transcript of its session, the latest first."""
+        query = f"""SELECT {SIGHTING} FROM sightings WHERE source IN ({_marks(self._sources)})
+            AND time BETWEEN ? AND ? AND session = ? AND route = 'transcript' AND verdict = 'denied'
+            ORDER BY time DESC LIMIT 500"""
+        values = (*self._sources, retry.start - LONGEST_RETRY, retry.start + 0.001, retry.session)
+        return list(starmap(Sighting, self._db.execute(query, values)))
+
+    def transcript_refusal(self, target: str | None) -> Sighting | None:
+        query = (
+            f"SELECT {SIGHTING} FROM sightings INDEXED BY refusals WHERE target = ?"
+            " AND verdict = 'denied' AND route IN ('transcript', 'proxy') AND route = 'transcript'"
+        )
+        return next(starmap(Sighting, self._db.execute(f"{query} LIMIT 1", (target,))), None)
+
+    def arrivals(self, after: int, through: int) -> set[str]:
+        """The keys that were stored in a range of ids. Another route's copy of a row is not new."""
+        query = (
+            "SELECT key FROM sightings WHERE id > ?1 AND id <= ?2"
+            " EXCEPT SELECT key FROM sightings WHERE id <= ?1"
+        )
+        return {key for (key,) in self._db.execute(query, (after, through))}
+
+    def gaps(self, source: str, span: Span) -> list[Gap]:
+        rows = self._db.execute(
+            "SELECT source, key, start, end, reason, everywhere FROM gaps WHERE source IN (?, ?)"
+            " AND (start IS NULL OR (end >= ? AND start <= ?)) ORDER BY start",
+            (source, EVERY_SOURCE, *span),
+        )
+        return list(starmap(Gap, rows))
+
+    def commands(
+        self, span: Span, sandboxing: Sequence[str] = RAN, words: Collection[str] = ("",)
+    ) -> Iterator[Command]:
+        """In order of time, those that have any of the words in them, or whose text is unknown."""
+        having = " OR ".join(["text IS NULL", *["instr(text, ?)"] * len(words)])
+        query = (
+            f"SELECT {COMMAND} FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ?"
+            f" AND sandboxing IN ({_marks(sandboxing)}) AND ({having}) ORDER BY {COMMAND_TIME}"
+        )
+        return starmap(Command, self._db.execute(query, (*span, *sandboxing, *words)))
+
+    def command(self, call: str, time: float | None) -> Command | None:
+        """Call ids can repeat between captures, so the one that began last before the time wins."""
+        query = f"SELECT {COMMAND} FROM commands WHERE call = ? AND start <= ? ORDER BY start DESC"
+        rows = self._db.execute(f"{query} LIMIT 1", (call, (time or FOREVER) + 0.5))
+        return next(starmap(Command, rows), None)
+
+    def commands_beside_sightings(self, span: Span) -> Iterator[Command]:
+        """In the order of their starts, those that may have run when a source saw something."""
+        query = f"""SELECT {COMMAND} FROM commands WHERE start <= ? AND (end IS NULL OR end >= ?)
+            AND EXISTS (SELECT 1 FROM sightings WHERE source IN ({_marks(self._sources)})
+                AND time BETWEEN start - 1 AND coalesce(end, start + {DAY}) + 1)
+            ORDER BY start"""
+        return starmap(Command, self._db.execute(query, (span.end, span.start, *self._sources)))
+
+    def last_activity(self, command: Command) -> float:
+        """When the command's session last ran one, within a day of its start."""
+        query = (
+            f"SELECT max({COMMAND_TIME}) FROM commands"
+            f" WHERE session IS ? AND {COMMAND_TIME} BETWEEN ? AND ?"
+        )
+        latest = self._store.value(query, command.session, command.start, command.start + DAY)
+        return float(latest or command.start)
+
+    def latest_version(self) -> str | None:
+        """That of the client which ran the latest command."""
+        query = f"SELECT version FROM commands ORDER BY {COMMAND_TIME} DESC LIMIT 1"
+        version: str | None = self._store.value(query)
+        return version
+
+    def command_counts(self, span: Span) -> Iterator[tuple[str | None, str | None, str, int]]:
+        """By session, project and sandboxing."""
+        query = (
+            "SELECT session, project, sandboxing, count(*) FROM commands"
+            f" WHERE {COMMAND_TIME} BETWEEN ? AND ? GROUP BY 1, 2, 3"
+        )
+        return self._db.execute(query, span)
+
+    def work(self, span: Span) -> Iterator[Work]:
+        """The commands that were, or may have been, sandboxed, by the quarter of an hour."""
+        query = f"""SELECT session, project, mode, entrypoint, sandboxing = 'sandboxed',
+                {CAPTURED}, {STRICT}, CAST(start / {QUARTER} AS INTEGER) * {QUARTER}, count(*)
+            FROM commands c
+            WHERE {COMMAND_TIME} BETWEEN ? AND ? AND sandboxing IN ('sandboxed', 'unknown')
+            GROUP BY 1, 8, 2, 3, 4, 5, 6, 7"""
+        return starmap(Work, self._db.execute(query, span))
+
+    def modes(self) -> Iterator[tuple[str | None, str, str | None]]:
+        """Each permission mode that a session has had, with its entry point."""
+        query = "SELECT DISTINCT session, mode, entrypoint FROM commands WHERE mode IS NOT NULL"
+        return self._db.execute(query)
+
+
+def _marks(values: Collection[Any]) -> str:
+    return ",".join("?" * len(values))

@@ -1,0 +1,23 @@
+"""Read into a store and out of it, without the command."""
+
+from collectors import saved
+from observer.config import Config
+from observer.ingest import sources
+from observer.ingest.pipeline import Ingest
+from observer.store import database
+from observer.store.records import Records
+
+
+def ingest(store, span, chosen):
+    return Ingest(store, Config()).read(span, chosen)
+
+
+def records_of(store, *names):
+    copy = database.open_throwaway()
+    store.db.backup(copy.db)
+    return Records(copy, names)
+
+
+def read_saved(path):
+    known = list(sources.available(Config(audit_log="/nonexistent")).values())
+    return [item for _, item in saved.read(str(path), known)]
