@@ -17,8 +17,8 @@ FEW = 3
 FEW_IN_SHARED = 10
 COMMANDS_KEPT = 5
 # Past this many groups, further targets are gathered by their kind and cause.
-MAX_GROUPS = 10_000
-REMEMBERED = 20_000
+MAX_GROUPS = 5000
+REMEMBERED = 10_000
 
 
 class Group(Struct):

@@ -73,7 +73,7 @@ def open_throwaway(keyed: bool = True) -> Store:
     Only one that is `keyed` can be added to.
     """
     db = _connect("")
-    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -20000; {schema.TABLES}")
+    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -12000; {schema.TABLES}")
     if keyed:
         db.execute(schema.SIGHTING_KEYS)
     return Store(db)

@@ -218,3 +218,20 @@ def test_a_bad_config_is_an_error_that_names_the_key(home, text, named):
     home.configure(text)
     done = home.run("report")
     assert done.returncode == 4 and named in done.stderr
+
+
+def test_past_the_limit_on_groups_every_denial_and_alarm_still_counts(home, monkeypatch, capsys):
+    monkeypatch.setattr("observer.report.groups.MAX_GROUPS", 3)
+    monkeypatch.setattr("observer.report.groups.REMEMBERED", 4)
+    monkeypatch.setattr("observer.store.scratch.DistinctCounter.HELD", 5)
+    session = home.session()
+    for _ in range(2):
+        session.bash("./build", "".join(read_only(f"/opt/tool{n}/x") for n in range(20)), True)
+    session.refuse("a.test", "b.test")
+    session.refuse("paste.test", reason="host is on the deny list")
+    assert run(["report", "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    found = [(d["target"], d["targets"], d["count"], d["alarm"]) for d in report["denials"]]
+    assert report["count"] == 43 and len(found) == 6
+    assert found[:2] == [(None, 1, 1, True), ("/opt", 17, 34, False)]
+    assert (None, 2, 2, False) in found
