@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 HOME = re.compile(r"/(?:var/)?(?:home|Users)/[^/]+|/(?:var/)?root(?=/|$)")
@@ -31,6 +32,12 @@ def covers(entry: str, path: str) -> bool:
     if not has_glob(entry):
         return is_under(path, entry)
     return _glob_covers(entry.strip("/").split("/"), path.strip("/").split("/"))
+
+
+def closest(entries: Iterable[str], path: str) -> str | None:
+    """The most specific entry that covers the path."""
+    path = physical(path)
+    return max((entry for entry in entries if covers(entry, path)), key=len, default=None)
 
 
 def _glob_covers(globs: list[str], names: list[str]) -> bool:

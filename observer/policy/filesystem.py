@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from collectors.paths import absolute, covers, has_glob, is_protected, is_under, physical
+from collectors.filepolicy import FilePolicy
+from collectors.paths import absolute, closest, covers, has_glob, is_under, physical
 from observer import locations
 from observer.policy import keys
 from observer.policy.files import MISSING, SettingsFile
@@ -80,8 +81,12 @@ def _listed(policy: Policy, effect: str, reading: bool = False) -> Iterator[Entr
 
 
 def _closest(entries: list[Entry], path: str) -> Entry | None:
-    covering = (entry for entry in entries if covers(entry.value, physical(path)))
-    return max(covering, key=lambda entry: len(entry.value), default=None)
+    found = closest(_paths(entries), path)
+    return next((entry for entry in entries if entry.value == found), None)
+
+
+def _paths(entries: list[Entry]) -> tuple[str, ...]:
+    return tuple(entry.value for entry in entries)
 
 
 def _among(path: str, places: tuple[str, ...]) -> bool:
@@ -110,12 +115,12 @@ def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
     denials = [*_setting(policy, keys.DENY_READ), *_rules(policy, "deny", "Read")]
     denials += _listed(policy, "deny", reading=True)
     preset = defaults and _hidden_by_preset(policy, path)
-    denied = _closest(denials, path)
-    opened = _closest(_openings(policy, denials, path, preset), path)
-    if opened and denied and len(opened.value) >= len(denied.value):
-        return Ruling("allow", "it is opened again within a denied path", opened)
-    if denied:
+    openings = _openings(policy, denials, path, preset)
+    denied, opened = _closest(denials, path), _closest(openings, path)
+    if FilePolicy(hidden=_paths(denials), shown=_paths(openings)).hides(path, None):
         return Ruling("deny", "it is hidden", denied)
+    if denied:
+        return Ruling("allow", "it is opened again within a denied path", opened)
     if entry := _closest(list(_listed(policy, "ask", reading=True)), path):
         return Ruling("ask", "it stays hidden until you allow it at a prompt", entry)
     if preset and not opened:
@@ -178,18 +183,20 @@ def judge_write(policy: Policy, path: str) -> Ruling:
         return Ruling("allow", "file isolation is switched off", entry)
     project = str(policy.project) if policy.project else None
     denials = [*_setting(policy, keys.DENY_WRITE), *_rules(policy, "deny", "Edit")]
-    if entry := _closest(_enforced(policy, [*denials, *_listed(policy, "deny")]), path):
-        return Ruling("deny", "it is write-denied", entry)
-    if is_protected(path, project) or _among(
-        path, tuple(f"{locations.claude_dir()}/{n}" for n in CLIENTS_OWN)
-    ):
+    denials = _enforced(policy, [*denials, *_listed(policy, "deny")])
+    grants = _grants(policy)
+    files = FilePolicy(writable=_paths(grants), protected=_paths(denials))
+    own = tuple(f"{locations.claude_dir()}/{name}" for name in CLIENTS_OWN)
+    if files.protects(path, project) or _among(path, own):
+        if entry := _closest(denials, path):
+            return Ruling("deny", "it is write-denied", entry)
         return Ruling("deny", "the client protects it, and no setting lifts that")
     if entry := _closest(_enforced(policy, list(_listed(policy, "ask"))), path):
         return Ruling("ask", "it stays closed until you allow it at a prompt", entry)
     if _in_project(policy, path):
         return Ruling("allow", "it is in the project")
-    if entry := _closest(_grants(policy), path):
-        return Ruling("allow", "writing there is granted", entry)
+    if files.lets_write(path, project):
+        return Ruling("allow", "writing there is granted", _closest(grants, path))
     if entry := _open_files(policy):
         return Ruling("allow", "the sandbox limits only the network", entry)
     if _among(path, (*ALWAYS_WRITABLE, f"/tmp/claude-{os.getuid()}")):
