@@ -7,7 +7,7 @@ import msgspec
 
 Shape = TypeVar("Shape")
 UNREADABLE = (ValueError, RecursionError)
-MAX_OBJECT_LINES = 100_000
+MAX_OBJECT = 4 << 20
 
 
 def decode(decoder: msgspec.json.Decoder[Shape], data: bytes | str | msgspec.Raw) -> Shape:
@@ -27,7 +27,7 @@ class Objects:
 
     def __init__(self) -> None:
         self._lines: list[str] | None = None
-        self._closing = "}"
+        self._closing, self._size = "}", 0
 
     @property
     def inside(self) -> bool:
@@ -42,10 +42,12 @@ class Objects:
             if line.strip() not in ("{", "[{"):
                 return line.strip().removesuffix(",")
             self._lines, self._closing = [], line[: len(line) - len(line.lstrip())] + "}"
-        elif line.startswith(self._closing) or len(self._lines) > MAX_OBJECT_LINES:
+        elif line.startswith(self._closing) or self._size > MAX_OBJECT:
             text = "".join(["{", *self._lines, "}"])
+            self._size = 0
             self._lines = [] if line.rstrip().endswith("{") else None
             return text
         else:
             self._lines.append(line)
+            self._size += len(line) + 1
         return None

@@ -1,10 +1,12 @@
 """Split a shell command into the simple commands that it runs."""
 
 import posixpath
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+from collectors import caching
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -66,7 +68,7 @@ def tree(source: bytes) -> "Node":
     return _parser().parse(source).root_node
 
 
-@lru_cache(maxsize=1024)
+@caching.by_text(1024, short=4000)
 def parse(command: str) -> Script:
     source = command.encode(errors="replace")
     root = tree(source)

@@ -82,7 +82,9 @@ class Arguments:
             return self._redact_script(word)
         if pattern(ASSIGNMENT).match(word):
             return keep(word, Role.OPAQUE if role is Role.ENTRY else Role.VARIABLE)
-        usage = _usage_of_program(word)
+        # The dot in `go run .` is a directory, and not the shell's `source`.
+        is_directory = word == "." and self._usage is not START
+        usage = None if is_directory else _usage_of_program(word)
         self._begin(usage or UNKNOWN)
         if usage and "/" not in word:
             return word
@@ -92,7 +94,7 @@ class Arguments:
 
     def _option(self, word: str) -> str:
         if word == "--":
-            if self._operands[-1] is Role.ANY:
+            if self._passes_on():
                 self._begin(UNKNOWN)
             else:
                 self._options_ended = True
@@ -104,6 +106,13 @@ class Arguments:
             return self._short_options(word)
         self._pending = Role.OPAQUE
         return f"--{HIDDEN}"
+
+    def _passes_on(self) -> bool:
+        """Whether what follows `--` may be meant for a program that we know nothing about."""
+        if self._operands[-1] is Role.ANY:
+            return True
+        takes_names = set(self._operands) <= {Role.WORD, Role.NAME}
+        return takes_names and "--" not in self._usage.options
 
     def _is_long(self, dashes: str, name: str) -> bool:
         if dashes == "--":

@@ -1,8 +1,6 @@
 """Redact a whole command or a permission rule, and fit it into the store."""
 
-from functools import lru_cache
-
-from collectors import shell
+from collectors import caching, shell
 from collectors.redact import syntax, tree
 from collectors.redact.programs import Role
 from collectors.redact.shapes import MASKS, keep
@@ -23,7 +21,7 @@ def redact_command(command: str) -> str:
     """
     if command.endswith(")") and pattern(RULE).fullmatch(command):
         return redact_rule(command)
-    return _redact_short(command) if len(command) < 2000 else _redact(command)
+    return _redact(command)
 
 
 def redact_rule(rule: str) -> str:
@@ -35,6 +33,7 @@ def redact_rule(rule: str) -> str:
     return f"{tool}({_redact(argument) if tool in SHELL_TOOLS else redact_text(argument)})"
 
 
+@caching.by_text(4096, short=2000)
 def _redact(command: str) -> str:
     if not command.isascii():
         command = pattern(f"[{MASKS}]").sub(tree.UNREADABLE, command)
@@ -50,6 +49,3 @@ def _redact(command: str) -> str:
         return text
     # A mark is not valid everywhere that a word is, as in arithmetic.
     return syntax.understood(text.encode())[0].decode()
-
-
-_redact_short = lru_cache(maxsize=4096)(_redact)

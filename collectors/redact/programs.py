@@ -6,6 +6,7 @@ A usage line has the roles of the operands, of which the last repeats, and then 
     -abc=ROLE, --all=ROLE  take a value of that role
     -*                     no other short option takes a value of another role than the operands
     -word                  (as written) long options have one dash
+    --                     names follow `--`, and not the arguments of some other program
 
 A subcommand has its program's options too. An option that is not listed may take a secret.
 """
@@ -43,7 +44,7 @@ USAGE = {
     "basename|bat|cat|cd|chgrp|chmod|chown|cmp|code|column|comm|cp|cut|df|diff|dirname|du|file"
     "|gunzip|gzip|head|hexdump|install|less|ln|ls|md5sum|mkdir|mkfifo|mktemp|more|mv|nano|nl|od"
     "|open|paste|popd|pushd|readlink|realpath|rm|rmdir|sha1sum|sha256sum|shasum|sort|stat|strings"
-    "|tac|tail|tar|tee|touch|tree|truncate|uniq|vi|vim|wc|xxd|xz|zcat|zstd": "NAME -*",
+    "|tac|tail|tar|tee|touch|tree|truncate|uniq|vi|vim|wc|xxd|xz|zcat|zstd": "NAME -* --",
     "chflags|date|exit|free|hostname|id|kill|killall|ldd|lsof|man|mount|netstat|nm|nproc|objdump"
     "|otool|ps|pwd|read|return|seq|sleep|ss|ssh-add|top|type|ulimit|umask|umount|uname|wait"
     "|whereis|which|whoami": "NAME -*",
@@ -96,7 +97,7 @@ USAGE = {
     "host|nc|ncat|nslookup|ping|ssh-keyscan|telnet|traceroute|whois": "NAME -*",
     "openssl": "WORD ANY -word --in=NAME --connect=NAME --servername=NAME --days=NAME",
     # Version control
-    "git": "WORD ANY -P -C=NAME -c=SETTING",
+    "git": "WORD ANY -- -P -C=NAME -c=SETTING",
     "git add|am|apply|archive|bisect|branch|cat-file|check-ignore|checkout|cherry-pick|clean"
     "|describe|fetch|format-patch|init|lfs|ls-files|ls-remote|ls-tree|merge-base|mv|pull|rebase"
     "|reflog|remote|reset|restore|rev-list|rev-parse|revert|rm|shortlog|status|switch"
@@ -128,7 +129,7 @@ USAGE = {
     "npm|pnpm|yarn|pip|kubectl config": "WORD NAME OPAQUE",
     "poetry config": "NAME OPAQUE",
     "cargo": "WORD ANY -qv -Fjp=NAME --workspace --test=NAME",
-    "cargo clippy": "NAME -ADW=NAME",
+    "cargo clippy": "NAME -- -ADW=NAME",
     "cargo bench|init|new|test": "NAME",
     "go": "WORD NAME -word --v --u --x --race --cover --o=NAME --run=NAME --count=NAME --tags=NAME"
     " --bench=NAME --coverprofile=NAME",

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import AnyStr
+
+from collectors import caching
 
 # Part of a word, or words of one simple command. It never hides another command.
 HIDDEN = "***"
@@ -38,7 +40,7 @@ EVIDENT_HOST = r"(?:[\w.-]+\.[a-z]{2,}|localhost|\d+(?:\.\d+){3})(?::\d+)?"
 pattern: Callable[[AnyStr], re.Pattern[AnyStr]] = cache(re.compile)
 
 
-@lru_cache(maxsize=1 << 14)
+@caching.by_text(1 << 14, short=MAX_TEXT)
 def redact_text(text: str) -> str:
     """Make a path, a name or a reason fit to store."""
     text = text[:MAX_EXAMINED]
@@ -52,7 +54,7 @@ def redact_text(text: str) -> str:
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + CUT
 
 
-@lru_cache(maxsize=4096)
+@caching.by_text(4096, short=MAX_TEXT)
 def redact_host(host: str) -> str:
     """Give it before it is lower-cased, since some tokens are known by their capitals."""
     return redact_text(redact_text(host).lower())

@@ -1,0 +1,19 @@
+"""Remember results by a text of any length, in bounded memory."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TypeVar
+
+Result = TypeVar("Result")
+# Of the texts that are not short, only the last few are kept.
+LONG_TEXTS = 4
+
+
+def by_text(count: int, short: int) -> Callable[[Callable[[str], Result]], Callable[[str], Result]]:
+    """Like `lru_cache`, for `count` texts of up to `short` characters."""
+
+    def decorate(function: Callable[[str], Result]) -> Callable[[str], Result]:
+        many, few = lru_cache(count)(function), lru_cache(LONG_TEXTS)(function)
+        return lambda text: many(text) if len(text) <= short else few(text)
+
+    return decorate
