@@ -1,25 +1,34 @@
-"""The forms in which the unified log is saved. One parser reads them all."""
+"""The forms in which the unified log is printed and saved. One parser reads them all."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from collectors.records import Batch
-from collectors.seatbelt.rows import LogParser, to_batch
+from collectors.seatbelt.output import DROPPED, HEADER, REFUSAL
 from collectors.source import Format, Unreadable
 
+if TYPE_CHECKING:
+    from collectors.seatbelt.rows import LogParser
+
 MARK = (
-    rb'\(\d+\) (?:System Policy: )?(?:deny|allow)[( ]|"(?:eventMessage|eventType|finished)" ?:'
-    rb"|\(Sandbox\)|Filtering the log data|Skipping info and debug|Timestamp +(?:Ty|Thr|\()"
-    rb"|=== Messages dropped|log: (?:Cannot run|Must be admin|Could not open)"
+    r'\(\d+\) (?:System Policy: )?(?:deny|allow)[( ]|"(?:eventMessage|eventType|finished)" ?:'
+    rf"|\(Sandbox\)|{HEADER}|{DROPPED}|{REFUSAL}"
 )
 
 
+def new_parser() -> "LogParser":
+    # Loading the parser takes time, and most commands never need it.
+    from collectors.seatbelt.rows import LogParser
+
+    return LogParser()
+
+
 def _read(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
-    parser = LogParser()
-    for block in data:
-        yield to_batch(parser, parser.feed(block.decode(errors="replace")))
-    yield to_batch(parser, parser.close())
+    parser = new_parser()
+    yield from map(parser.read, data)
+    yield parser.read(b"", last=True)
     if parser.refusal or not parser.recognised:
         raise Unreadable(parser.refusal or "no known format was found in it")
 
 
-FORMATS = (Format(MARK, _read, loose=True),)
+FORMATS = (Format(MARK.encode(), _read, loose=True),)

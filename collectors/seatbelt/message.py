@@ -1,12 +1,12 @@
 """Read the text of one Seatbelt message."""
 
 import base64
-import binascii
 import re
 from functools import lru_cache
 
 from msgspec import Struct
 
+from collectors import caching
 from collectors.causes import Cause
 from collectors.records import Kind
 
@@ -60,7 +60,7 @@ class Message(Struct, frozen=True, gc=False):
     payload: str | None = None
 
 
-@lru_cache(maxsize=4096)
+@caching.by_text(4096, short=2000)
 def parse_message(text: str) -> Message | None:
     """Read one Seatbelt message. Rows that are no verdict give None."""
     match = MESSAGE.match(text)
@@ -76,7 +76,7 @@ def parse_message(text: str) -> Message | None:
         int(pid),
         decision,
         operation,
-        target.rstrip() or None if target else None,
+        (target or "").rstrip() or None,
         int(repeats) if repeats else 1,
         bool(repeats),
         SYSTEM_POLICY if infix else policy or "Sandbox",
@@ -90,21 +90,19 @@ def _split_tag(
     target: str | None, rest: str, report: bool
 ) -> tuple[str | None, str | None, str | None]:
     """Tell the lines that continue a target from the profile's own message, which comes last."""
-    *more, last = rest.rstrip("\n").split("\n")
+    *lines, last = [target or "", *rest.rstrip("\n").split("\n")]
     if tagged := TAG.fullmatch(last.strip()):
-        return "\n".join([target or "", *more]), tagged[0], _decode(tagged["payload"])
+        return "\n".join(lines), tagged[0], _decode(tagged["payload"])
     # A tag that the length limit cut still holds a command, and must not pass for a path.
-    if last.startswith("CMD64_"):
-        return "\n".join([target or "", *more]), last, None
-    if "/" in last and not report:
-        return "\n".join([target or "", *more, last]), None, None
-    return "\n".join([target or "", *more]), last or None, None
+    if "/" in last and not report and not last.startswith("CMD64_"):
+        return "\n".join([*lines, last]), None, None
+    return "\n".join(lines), last or None, None
 
 
 def _decode(payload: str) -> str | None:
     try:
         return base64.b64decode(payload + "==", altchars=b"-_").decode(errors="replace")
-    except (binascii.Error, ValueError):
+    except ValueError:
         return None
 
 

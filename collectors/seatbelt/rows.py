@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -12,13 +13,12 @@ from msgspec import Struct
 from collectors import jsontext
 from collectors.records import Batch, Gap, Sighting
 from collectors.redact import redact_command, redact_text
+from collectors.seatbelt import output
 from collectors.seatbelt.message import SYSTEM_POLICY, VERDICT, Message, classify, parse_message
 
-SOURCE = "unified-log"
 SANDBOXD = "/usr/libexec/sandboxd"
-DROPPED = "=== Messages dropped"
-HEADER = re.compile(r"Filtering the log data using|Skipping info and debug|Timestamp +(Ty|Thr|\()")
-REFUSAL = re.compile(r"log: (?:Cannot run|Must be admin|Could not open).*")
+HEADER = re.compile(output.HEADER)
+REFUSAL = re.compile(output.REFUSAL)
 POLICY = re.compile(r"S(?:andbox|ystem Policy): ")
 REPEATS = re.compile(r"\d+ duplicate reports? for $")
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d:?\d\d|Z)?")
@@ -29,6 +29,8 @@ LEGACY = re.compile(r"(?:sandboxd|kernel)\[\d+\](?: \(\[\d+\]\))?: ")
 BARE = re.compile(rf"[^\n]{{1,128}}?{VERDICT}")
 TOOL_USE_ID = re.compile(r"(?:srv)?toolu_[\w-]+")
 OPAQUE_ID = re.compile(r"(?=.*\d)[\w-]{16,}")
+# Equal lines are counted among this many different ones.
+REMEMBERED = 50_000
 
 
 class Record(Struct, rename="camel"):
@@ -57,21 +59,30 @@ class LogParser:
 
     def __init__(self) -> None:
         self.recognised = False
-        self.finished = False
         self.refusal: str | None = None
         self._losses: list[tuple[float | None, float | None, str]] = []
         self._lost: str | None = None
         self._time: float | None = None
         self._objects = jsontext.Objects()
         self._open: tuple[str, str] | None = None
-        self._more: list[str] = []
+        # The line after the open row: its tag, or the start of a report, whose rest is not needed.
+        self._sequel = ""
         self._seen: dict[str, int] = {}
+        self._times_forgotten = 0
+
+    def read(self, data: bytes, last: bool = False) -> Batch:
+        """What whole lines come to. Unless they are the `last`, a row may go on in the next."""
+        rows: Iterable[Row] = self.feed(data.decode(errors="replace")) if data else ()
+        if last:
+            rows = chain(rows, self.close())
+        sightings = [sighting for row in rows if (sighting := to_sighting(row))]
+        return Batch(sightings=sightings, gaps=self.take_gaps())
 
     def feed(self, text: str) -> Iterator[Row]:
         for line in text.removesuffix("\n").split("\n"):
             if self._open:
                 if self._continues(line):
-                    self._more.append(line)
+                    self._sequel = self._sequel or line
                     continue
                 if row := self._close_text():
                     yield row
@@ -94,7 +105,7 @@ class LogParser:
     def take_gaps(self) -> list[Gap]:
         losses, self._losses = self._losses, []
         return [
-            Gap(SOURCE, f"lost:{start}:{end}", start or end, end or start, reason)
+            Gap(output.SOURCE, f"lost:{start}:{end}", start or end, end or start, reason)
             for start, end, reason in losses
         ]
 
@@ -107,11 +118,9 @@ class LogParser:
     def _continues(self, line: str) -> bool:
         if line[:2] == "20" and line[4:5] == "-":
             return False
-        if self._more and self._more[0].startswith("Violation:"):
+        if self._sequel.startswith("Violation:"):
             return not (ROW.match(line) or POLICY.search(line))
-        if self._more and self._more[-1].startswith("CMD64_"):
-            return False
-        return line.startswith(("CMD64_", "Violation:"))
+        return not self._sequel and line.startswith(("CMD64_", "Violation:"))
 
     def _line(self, line: str) -> None:
         if found := POLICY.search(line):
@@ -119,7 +128,7 @@ class LogParser:
             if line.endswith(" for ", 0, start) and (repeats := REPEATS.search(line, 0, start)):
                 start = repeats.start()
             self._open = line[:start], line[start:]
-        elif line.startswith(DROPPED):
+        elif line.startswith(output.DROPPED):
             self.recognised = True
             self.lose("the log dropped messages")
         elif HEADER.match(line):
@@ -147,7 +156,7 @@ class LogParser:
 
     def _record(self, record: Record) -> Iterator[Row]:
         if record.finished is not None:
-            self.recognised = self.finished = True
+            self.recognised = True
         if record.event_type is None and record.event_message is None:
             return
         self.recognised = True
@@ -166,8 +175,8 @@ class LogParser:
     def _close_text(self) -> Row | None:
         assert self._open is not None
         (prefix, text), self._open = self._open, None
-        if self._more:
-            text, self._more = "\n".join([text, *self._more]), []
+        if self._sequel:
+            text, self._sequel = f"{text}\n{self._sequel}", ""
         time = parse_time(prefix)
         self._advance(time)
         sender = "kernel" if "kernel[0" in prefix[:48] else _sender(prefix)
@@ -175,14 +184,21 @@ class LogParser:
             self.recognised = True
         elif message := self._message(text):
             self.recognised = True
-            # Text times are coarse or absent, so equal lines are told apart by their number.
-            line = prefix + text
-            if time is not None and line[:23] not in self._seen:
-                self._seen = {line[:23]: 0}
-            number = self._seen[line] = self._seen.get(line, 0) + 1
-            identity = f"{prefix.strip()}#{number}"
+            identity = self._identity(prefix, text, dated=time is not None)
             return Row(message, time, identity, sender == "sandboxd" or message.report)
         return None
+
+    def _identity(self, prefix: str, text: str, dated: bool) -> str:
+        """Text times are coarse or absent, so equal lines are told apart by their number."""
+        line = prefix + text
+        if dated and line[:23] not in self._seen:
+            self._seen, self._times_forgotten = {line[:23]: 0}, 0
+        elif len(self._seen) > REMEMBERED:
+            self._seen = {line[:23]: 0}
+            self._times_forgotten += 1
+        number = self._seen[line] = self._seen.get(line, 0) + 1
+        # No number is given twice, though the count begins anew.
+        return f"{prefix.strip()}#{number + (self._times_forgotten << 32)}"
 
     def _message(self, text: str) -> Message | None:
         message = parse_message(text)
@@ -242,14 +258,14 @@ def to_sighting(row: Row) -> Sighting | None:
         f"{message.process} {message.operation} {message.target} {repeats}".encode()
     )
     return Sighting(
-        SOURCE,
+        output.SOURCE,
         f"{row.identity}:{message.pid}:{checksum}",
         row.time,
         "sandboxd" if row.from_sandboxd else "kernel",
         *classify(message.operation, message.target, message.policy),
         message.operation,
         message.target and redact_text(message.target),
-        message.process,
+        redact_text(message.process),
         message.pid,
         message.count,
         SYSTEM_POLICY if message.policy == SYSTEM_POLICY else None,
@@ -257,8 +273,3 @@ def to_sighting(row: Row) -> Sighting | None:
         call=call,
         command=command,
     )
-
-
-def to_batch(parser: LogParser, rows: Iterator[Row]) -> Batch:
-    sightings = [sighting for row in rows if (sighting := to_sighting(row))]
-    return Batch(sightings=sightings, gaps=parser.take_gaps())

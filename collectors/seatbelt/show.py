@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from collectors.process import ToolError, ToolTimeout, stream
 from collectors.records import Batch, Cursor, Gap, Ledger, Span, Unobservable
-from collectors.seatbelt.rows import HEADER, SOURCE, LogParser, to_batch
+from collectors.seatbelt.formats import new_parser
+from collectors.seatbelt.output import HEADER, SOURCE
 
 # Some Macs log kernel rows with no sender. Anyone can fake both terms, so the parser checks too.
 PREDICATE = 'sender == "Sandbox" OR subsystem == "com.apple.sandbox.reporting"'
 # ~/.logrc can add options, so each one that matters is given.
 OPTIONS = ["--style", "ndjson", "--color", "none", "--predicate", PREDICATE]
-HARMLESS = re.compile(rf"{HEADER.pattern}|log: warning: .*logarchive present but reading from")
+HARMLESS = rf"{HEADER}|log: warning: .*logarchive present but reading from"
 # The seconds of the log that one call reads.
 SHORTEST_SLICE, FIRST_SLICE, LONGEST_SLICE = 5, 1200, 86400
 # A `log` that hung once is no reason for the next query to begin with less than this.
@@ -94,21 +95,21 @@ def show(command: str, span: Span, limit: float) -> Iterator[Batch]:
 
 
 def _call(argv: list[str], span: Span, limit: float) -> Iterator[Batch]:
-    parser, printed, deadline = LogParser(), False, time.monotonic() + PATIENCE * limit
+    parser, printed, deadline = new_parser(), False, time.monotonic() + PATIENCE * limit
     said: list[str] = []
     for data in stream(argv, limit, stderr=said):
         printed = printed or bool(data.strip())
-        yield to_batch(parser, parser.feed(data.decode(errors="replace")))
+        yield parser.read(data)
         if time.monotonic() > deadline:
             raise ToolTimeout(f"{argv[0]} did not stop printing")
-    batch = to_batch(parser, parser.close())
+    batch = parser.read(b"", last=True)
     batch.gaps = [
         gap if gap.start else Gap(SOURCE, f"lost:{span}", *span, gap.reason) for gap in batch.gaps
     ]
     yield batch
     if parser.refusal or (printed and not parser.recognised):
         raise ToolError(parser.refusal or f"{argv[0]} printed rows of an unknown format")
-    if warnings := [line for line in said if line.strip() and not HARMLESS.match(line)]:
+    if warnings := [line for line in said if line.strip() and not re.match(HARMLESS, line)]:
         raise ToolWarning(f"{argv[0]} may have left rows out. It said: {warnings[0]}")
 
 

@@ -7,12 +7,11 @@ import subprocess
 import threading
 import tty
 from collections.abc import Iterator
-from itertools import chain
 
 from collectors.files import MAX_LINE
 from collectors.process import ToolError, until_stopped
 from collectors.records import Batch
-from collectors.seatbelt.rows import LogParser, to_batch
+from collectors.seatbelt.formats import new_parser
 from collectors.seatbelt.show import OPTIONS
 
 
@@ -28,14 +27,12 @@ def stream(command: str, stop: threading.Event) -> Iterator[Batch]:
         raise
     finally:
         os.close(theirs)
-    parser, held = LogParser(), b""
+    parser, held = new_parser(), b""
     try:
         for data in until_stopped(ours, stop):
             lines, _, held = (held[:MAX_LINE] + data).rpartition(b"\n")
             # Closing makes a loss marker a gap now, and not when the next row comes.
-            yield to_batch(
-                parser, chain(parser.feed(lines.decode(errors="replace")), parser.close())
-            )
+            yield parser.read(lines, last=True)
     finally:
         _end(tool)
         os.close(ours)
