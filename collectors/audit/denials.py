@@ -20,7 +20,9 @@ WRITE_FLAGS = 0o3 | 0o100 | 0o1000
 DEV_NULL = "01:03"
 SECCOMP_PERMITS = ("0x7ffc", "0x7fff", "0x7ff0", "0x7fc0")
 SELINUX = re.compile(r"avc: +denied +\{ ([^}]*) \}")
-SELINUX_WRITES = {"write", "append", "create", "unlink", "rename", "setattr", "add_name", "rmdir"}
+SELINUX_WRITES = frozenset(
+    {"write", "append", "create", "unlink", "rename", "setattr", "add_name", "remove_name", "rmdir"}
+)
 # Snaps and browsers, by profile, program or name.
 NOT_TOOLS = re.compile(r"^snap\.| /snap/|\b(?:firefox|chrom(?:e|ium)|brave|msedge|opera|vivaldi)\b")
 
@@ -81,7 +83,7 @@ def _sighting(source: str, key: str, time: float | None, found: Denial, event: E
         "start-failure" if found.kind == "setup" else found.cause,
         found.operation,
         found.target and redact_text(found.target),
-        process or None,
+        redact_text(process) or None,
         number(fields.get("pid")),
         reason=redact_text(found.reason),
         proof="foreign" if found.route == "kernel" and NOT_TOOLS.search(names) else None,
@@ -125,7 +127,7 @@ def _selinux(permissions: str, fields: Fields, event: Event) -> Denial:
     elif asked & {"execute", "execute_no_trans", "entrypoint"}:
         kind = "exec"
     elif target_class.endswith(("file", "dir")):
-        kind = "file-write" if asked & SELINUX_WRITES or "remove_name" in asked else "file-read"
+        kind = "file-write" if asked & SELINUX_WRITES else "file-read"
     domain = [*fields.get("scontext", "").split(":"), "?", "?"][2]
     return Denial("kernel", kind, permissions.strip(), target, f"SELinux domain {domain}", fields)
 
@@ -139,9 +141,11 @@ def _landlock(record: Record, event: Event) -> Denial:
         kind, target = "network", endpoint(host, fields.get("dest") or fields.get("src"))
     elif "unix" in blockers:
         kind = "socket"
+    elif blockers.startswith("fs.") and "execute" in blockers:
+        kind = "exec"
     elif blockers.startswith("fs."):
         reading = all(name.startswith("fs.read") for name in blockers.split(","))
-        kind = "exec" if "execute" in blockers else "file-read" if reading else "file-write"
+        kind = "file-read" if reading else "file-write"
     elif "ocomm" in fields:
         target = text(fields["ocomm"])
     # The record has no pid. Without a SYSCALL, the domain's creator is the nearest thing.

@@ -12,6 +12,7 @@ from collectors.audit.records import Record, number, parse_line, type_name
 from collectors.records import Batch
 
 FIELDS = ("MESSAGE", "_TRANSPORT", "_AUDIT_ID", "_SOURCE_REALTIME_TIMESTAMP")
+EXPORTED = {*FIELDS, "__REALTIME_TIMESTAMP", "__CURSOR"}
 FIELD_NAME = re.compile(rb"[A-Z_][A-Z\d_]{0,63}")
 MAX_FIELD = 1 << 16
 BATCH = 20_000
@@ -103,5 +104,6 @@ def read_export(blocks: Iterable[bytes]) -> Iterator[Entry]:
         if "MESSAGE" in fields and name in (b"__CURSOR", b"__REALTIME_TIMESTAMP", b"MESSAGE"):
             yield msgspec.convert(fields, Entry)
             fields = {}
-        fields[name.decode(errors="replace")] = value.decode(errors="replace")
+        if (key := name.decode(errors="replace")) in EXPORTED:
+            fields[key] = value.decode(errors="replace")
     yield msgspec.convert(fields, Entry)

@@ -50,9 +50,9 @@ def _journal_file(file: IO[bytes]) -> Iterator[Batch]:
         copy.flush()
         access = journal_access.best([copy.name], limit=600)
         try:
-            if access.edge((), newest=True) is None:
+            if access.oldest() is None:
                 raise Unreadable("the journal file is empty or damaged")
-            yield from entries.batches(access.entries(journal_access.KERNEL, 1, 2**33))
+            yield from entries.batches(access.entries(journal_access.KERNEL, 1))
         except (ToolError, OSError) as error:
             advice = "save `journalctl -o export` instead"
             raise Unreadable(f"the journal file cannot be read ({error}); {advice}") from error

@@ -1,10 +1,10 @@
 """Join interleaved audit records into events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from collectors.audit import denials
 from collectors.audit.records import SUPPRESSED, Record, number, time_of
-from collectors.records import Batch, Gap, Sighting
+from collectors.records import Batch, Gap
 
 # Events interleave over some 60 lines, and a log has no end marker.
 OPEN_EVENTS = 512
@@ -23,7 +23,8 @@ class Joiner:
     def __init__(self, source: str) -> None:
         self.source = source
         self.time: float | None = None
-        self._open: dict[str, list[Record]] = {}
+        # The records of each event, as an ordered set.
+        self._open: dict[str, dict[Record, None]] = {}
         self.unlimited = False
         self._limited: list[Gap] = []
         self._batch = Batch()
@@ -31,13 +32,13 @@ class Joiner:
     def add(self, record: Record) -> None:
         records = self._open.get(record.event)
         if records is None:
-            self._open[record.event] = [record]
+            self._open[record.event] = {record: None}
             self.time = time_of(record.event) or self.time
             if len(self._open) > OPEN_EVENTS:
                 self._close(next(iter(self._open)))
-        # The journal holds each record twice when auditd is not running.
-        elif record not in records:
-            records.append(record)
+        else:
+            # The journal holds each record twice when auditd is not running.
+            records[record] = None
 
     def is_open(self, event: str) -> bool:
         return event in self._open
@@ -81,16 +82,15 @@ class Joiner:
         return unsettled
 
     def _close(self, event: str) -> None:
-        self._batch.sightings += self._read(event, self._open.pop(event))
-
-    def _read(self, event: str, records: list[Record]) -> list[Sighting]:
+        records = self._open.pop(event)
         for record in records:
             if record.type in denials.READERS or " success=no " in record.body:
-                return denials.sightings(self.source, event, time_of(event) or None, records)
-        return []
+                time = time_of(event) or None
+                self._batch.sightings += denials.sightings(self.source, event, time, list(records))
+                return
 
 
-def _complete(records: list[Record]) -> bool:
+def _complete(records: Collection[Record]) -> bool:
     """Whether all that we read of an event is there. An AppArmor or seccomp record is enough."""
     types = [record.type for record in records]
     if "PROCTITLE" in types or "EOE" in types or "SOCKADDR" in types:

@@ -17,10 +17,13 @@ NO_END = 2**33
 
 
 class Access(Protocol):
-    def entries(self, matches: tuple[str, ...], start: float, end: float) -> Iterator[Entry]:
-        """Entries that have any of the matches, by the time of their arrival."""
+    def entries(self, matches: tuple[str, ...], start: float) -> Iterator[Entry]:
+        """Entries that have any of the matches, in the order of their arrival."""
 
-    def edge(self, matches: tuple[str, ...], newest: bool) -> Entry | None: ...
+    def oldest(self) -> Entry | None: ...
+
+    def newest(self, matches: tuple[str, ...], until: float = NO_END) -> Entry | None:
+        """The last to be written of the entries that are dated no later."""
 
     def follow(self, changed: Callable[[], None], stop: threading.Event) -> None:
         """Call `changed` whenever the kernel's entries may have grown, until told to stop."""
@@ -45,13 +48,15 @@ class Journalctl:
         self.json = [*self.argv, "--all", "--output=json", "--output-fields=" + ",".join(FIELDS)]
         self.limit = limit
 
-    def entries(self, matches: tuple[str, ...], start: float, end: float) -> Iterator[Entry]:
-        bounds = [f"--since=@{start:.6f}", f"--until=@{end:.6f}"]
-        return self._run([*self.json, *bounds, *matches])
+    def entries(self, matches: tuple[str, ...], start: float) -> Iterator[Entry]:
+        return self._run([*self.json, f"--since=@{start:.6f}", *matches])
 
-    def edge(self, matches: tuple[str, ...], newest: bool) -> Entry | None:
+    def oldest(self) -> Entry | None:
         # `--lines` counts from the end, so the oldest is the first that is printed.
-        argv = [*self.json, *(["--lines=1"] if newest else []), *matches]
+        return next(self._run(self.json, eager=True), None)
+
+    def newest(self, matches: tuple[str, ...], until: float = NO_END) -> Entry | None:
+        argv = [*self.json, "--reverse", "--lines=1", f"--until=@{until:.6f}", *matches]
         return next(self._run(argv, eager=True), None)
 
     def _run(self, argv: list[str], eager: bool = False) -> Iterator[Entry]:
@@ -95,18 +100,23 @@ class Library:
             reader.add_match(match)
         return reader
 
-    def entries(self, matches: tuple[str, ...], start: float, end: float) -> Iterator[Entry]:
+    def entries(self, matches: tuple[str, ...], start: float) -> Iterator[Entry]:
         with self._open(matches) as reader:
             reader.seek_realtime(int(start * 1e6))
-            while reader._next() and reader._get_realtime() <= end * 1e6:
+            while reader._next():
                 yield _entry(reader)
 
-    def edge(self, matches: tuple[str, ...], newest: bool) -> Entry | None:
-        with self._open(matches) as reader:
-            reader.seek_tail() if newest else reader.seek_head()
-            if not (reader._previous() if newest else reader._next()):
+    def oldest(self) -> Entry | None:
+        with self._open(()) as reader:
+            reader.seek_head()
+            if not reader._next():
                 return None
             return msgspec.structs.replace(_entry(reader), cursor=reader._get_cursor())
+
+    def newest(self, matches: tuple[str, ...], until: float = NO_END) -> Entry | None:
+        with self._open(matches) as reader:
+            reader.seek_realtime(int(until * 1e6))
+            return _entry(reader) if reader._previous() else None
 
     def follow(self, changed: Callable[[], None], stop: threading.Event) -> None:
         with self._open(KERNEL) as reader:

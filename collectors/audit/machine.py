@@ -1,13 +1,13 @@
-"""What both routes know of this machine: its boot, its audit daemon and its kernel's losses."""
+"""What both routes know of this machine: its boot, its journal and its audit daemon."""
 
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
+PERSISTENT_JOURNAL, VOLATILE_JOURNAL = Path("/var/log/journal"), Path("/run/log/journal")
 # Newer versions of auditd use the first.
 PID_FILES = (Path("/run/audit/auditd.pid"), Path("/run/auditd.pid"))
-# The reason of the one gap that audit.log and the journal always share.
 
 
 def booted() -> float:

@@ -134,3 +134,20 @@ def test_entries_from_a_wrong_clock_hide_no_denial(home, journal, wrong_by, rota
         part = re.sub(r"(?<=__MONOTONIC_TIMESTAMP=)\d+", str(10**14 + number), part)
         build_journal(home.path / "journal" / f"system{number * rotates}.journal", part)
     assert targets(home.report()) == {"/a": 1, "/b": 1}
+
+
+@pytest.mark.parametrize("rotates", [True, False])
+def test_a_misdated_entry_does_not_end_a_past_span(home, journal, rotates):
+    now = time.time()
+    assert verdict(home.report()) == ("ok", 0, 0)
+    early = Event(apparmor("/a"), now - 6000).export + journal_entry(now - 100, "usb 1-1: new")
+    late = Event(apparmor("/b"), now - 5000).export + journal_entry(now - 50, "usb 1-1: gone")
+    for number, part in enumerate([early, late]):
+        part = re.sub(r"(?<=__MONOTONIC_TIMESTAMP=)\d+", str(10**14 + number), part)
+        build_journal(home.path / "journal" / f"system{number * rotates}.journal", part)
+    assert targets(home.report("--window", "2h")) == {"/a": 1, "/b": 1}
+
+
+def test_a_damaged_journal_is_not_zero(home, journal):
+    (home.path / "journal" / "system.journal").write_bytes(b"x" * 9000)
+    assert verdict(home.report()) == ("unobservable", 2, None)
