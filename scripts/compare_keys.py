@@ -2,7 +2,7 @@
 
     python -m scripts.compare_keys package
 
-It needs node. Each line that it prints calls for an entry in observer/policy/measured.py.
+It needs node. Each line that it prints calls for an entry in observer/agents/claude/measured.py.
 """
 
 import json
@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from observer.policy.keys import KEYS, ROOT, fragment
-from observer.policy.schema import faults_in
-from observer.policy.shapes import Shape
+from observer.agents.claude.keys import KEYS, ROOT, fragment
+from observer.agents.claude.schema import faults_in
+from observer.agents.claude.shapes import Shape
 
 ASK = """
 import {readFileSync, writeFileSync, mkdirSync} from "node:fs";

@@ -1,4 +1,4 @@
-"""Derive observer/policy/published.json from the types that come with a client.
+"""Derive observer/agents/claude/published.json from the types that come with a client.
 
     npm pack @anthropic-ai/claude-agent-sdk@0.3.358 && tar xf anthropic-ai-*.tgz
     python -m scripts.derive_keys package
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-TABLE = Path(__file__).parents[1] / "observer/policy/published.json"
+TABLE = Path(__file__).parents[1] / "observer/agents/claude/published.json"
 TOKEN = re.compile(r"(?s)/\*\*.*?\*/|'[^']*'|\.\.\.|\[\]|[\w$]+|\S")
 PRIMITIVES = {"string": "string", "number": "number", "boolean": "boolean", "unknown": "any"}
 READ = r"(?:honored|read|enforced)"

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from collectors import files
 from collectors.claude.source import Claude
 from collectors.records import Span
-from observer.allowlist import stages
+from observer.agents.claude import files as settings_files
+from observer.agents.claude import stages
 from observer.changes import editing, history
-from observer.policy import files as settings_files
 from observer.store import database
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt, tag
 from tests.support.stores import ingest, read_saved

@@ -7,15 +7,15 @@ from typing import Any
 from msgspec import Struct
 
 from observer import locations
-from observer.allowlist import grants, stages
+from observer.agents.claude import commands, files, stages
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.model import Policies, Policy
+from observer.allowlist import disuse
 from observer.allowlist.proposal import Proposal, wildcards
 from observer.allowlist.proposal import propose as sort_hosts
 from observer.allowlist.usage import measure
 from observer.changes.editing import Draft
 from observer.ingest.snapshot import Snapshot
-from observer.policy import commands, files
-from observer.policy.files import SettingsFile
-from observer.policy.model import Policies, Policy
 
 
 class Advice(Struct):
@@ -57,6 +57,6 @@ def advise(snapshot: Snapshot, policies: Policies, accepted: Sequence[str] = ())
     if user.faults or user.unreadable:
         # The client ignores it, so none of it is in force, and none is carried over.
         user = SettingsFile("user", user.path, user.base)
-    idle = grants.idle_exclusions(commands.exclusions(usage.policies[None]), snapshot, usage)
+    idle = disuse.idle_exclusions(commands.exclusions(usage.policies[None]), snapshot, usage)
     proposal = sort_hosts(usage, accepted, os.getcwd())
     return Advice(proposal, user, [entry.value for entry in idle])

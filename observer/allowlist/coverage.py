@@ -4,9 +4,9 @@ from collections import Counter
 
 from msgspec import Struct, field
 
+from observer.agents.claude.modes import may_approve_unseen, records_approvals
 from observer.ingest.request import Scope
 from observer.ingest.snapshot import Snapshot
-from observer.policy.modes import may_approve_unseen, records_approvals
 from observer.store.records import Work
 from observer.window import local
 

@@ -8,15 +8,15 @@ from msgspec import Struct
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.model import Entry
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
-from observer.policy import domains, hosts
-from observer.policy.files import SettingsFile
-from observer.policy.grants import Host
-from observer.policy.model import Entry
-from observer.policy.safety import danger
+from observer.grants import domains, hosts
+from observer.grants.safety import danger
+from observer.grants.types import Host
 from observer.terminal import plural
 
 Group = Literal["allow", "review", "never"]

@@ -11,16 +11,17 @@ from collectors import shell
 from collectors.endpoints import split_endpoint
 from collectors.records import EXCLUDED, RETRY, Escape
 from collectors.redact import redact_command
-from observer.allowlist import grants
+from observer.agents.claude import commands, filesystem
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.model import Policies, Policy, Ruling
+from observer.agents.claude.modes import allows_unlisted
+from observer.allowlist import disuse
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
 from observer.allowlist.usage import Usage, measure
 from observer.events import reading
 from observer.events.event import Event
+from observer.grants import domains, hosts
 from observer.ingest.snapshot import Snapshot
-from observer.policy import commands, domains, filesystem, hosts
-from observer.policy.files import SettingsFile
-from observer.policy.model import Policies, Policy, Ruling
-from observer.policy.modes import allows_unlisted
 from observer.terminal import plural
 
 Effect = Literal["blocked", "let_through", "sandboxed", "unknown"]
@@ -91,8 +92,8 @@ def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
         _count(differences, found, 1)
 
     own = Policy([file])
-    idle = [entry.value for entry in grants.idle_hosts(own.listed_hosts, usage)]
-    unused = [e.value for e in grants.idle_exclusions(commands.exclusions(own), snapshot, usage)]
+    idle = [entry.value for entry in disuse.idle_hosts(own.listed_hosts, usage)]
+    unused = [e.value for e in disuse.idle_exclusions(commands.exclusions(own), snapshot, usage)]
     if usage.proves_disuse:
         return Replay(usage, differences, idle + unused, [], [])
     sees_use = usage.coverage.sees_listed_hosts and not usage.shortcomings

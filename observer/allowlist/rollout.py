@@ -5,13 +5,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from collectors.endpoints import split_endpoint
-from observer.allowlist import safeguards, stages
+from observer.agents.claude import files, keys, safeguards, stages
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.model import Policy
 from observer.allowlist.advice import Advice
 from observer.changes.editing import Draft, require_valid
 from observer.errors import FAILED, Refusal
-from observer.policy import files, keys
-from observer.policy.files import SettingsFile
-from observer.policy.model import Policy
 
 
 class Rollout(Struct):

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from collectors.endpoints import endpoint, split_endpoint
+from observer.agents.claude.model import Policies
 from observer.allowlist import coverage
 from observer.allowlist.coverage import Coverage
 from observer.events import reading
 from observer.events.event import Event
+from observer.grants import domains, hosts
 from observer.ingest.snapshot import Snapshot
-from observer.policy import domains, hosts
-from observer.policy.model import Policies
 from observer.window import Window
 
 URL = re.compile(

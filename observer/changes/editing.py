@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from observer.agents.claude import files
+from observer.agents.claude.files import MISSING, SettingsFile
 from observer.errors import FAILED, Refusal
-from observer.policy import files
-from observer.policy.files import MISSING, SettingsFile
 
 Data = dict[str, Any]
 

@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from observer import locations
+from observer.agents.claude import files
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.keys import Scope
 from observer.changes import editing, writing
 from observer.changes.editing import Change, Draft
 from observer.errors import FAILED, Refusal
-from observer.policy import files
-from observer.policy.files import SettingsFile
-from observer.policy.keys import Scope
 
 
 class Applied(Struct):

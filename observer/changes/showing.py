@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from collectors.redact import HIDDEN, redact_command, redact_rule, redact_text
+from observer.agents.claude.files import SettingsFile
 from observer.changes.editing import Data
-from observer.policy.files import SettingsFile
 
 SHOWN = ("sandbox", "permissions")
 # The lists that hold commands, or rules about them. Other text is a path, a host or a name.

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from observer import locations
+from observer.agents.claude import files
+from observer.agents.claude.files import SettingsFile
 from observer.changes.editing import require_valid
 from observer.errors import FAILED, Refusal, describe
-from observer.policy import files
-from observer.policy.files import SettingsFile
 
 
 @contextmanager

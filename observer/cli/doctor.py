@@ -10,17 +10,18 @@ from typing import Any
 import click
 
 from observer import config, errors, locations, window
+from observer.agents.claude import files
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.keys import SCOPES, Scope
+from observer.agents.claude.lint import rehearsal
+from observer.agents.claude.lint.context import SEVERITIES, Context, Problem
+from observer.agents.claude.model import this_platform
 from observer.cli.consent import confirm
 from observer.cli.options import Options, agents_request, answer, json_option, show_json, yes_option
-from observer.doctor import examination, rehearsal
+from observer.doctor import examination
 from observer.doctor.merging import Finding
-from observer.doctor.registry import SEVERITIES, Context, Problem
 from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
-from observer.policy import files
-from observer.policy.files import SettingsFile
-from observer.policy.keys import SCOPES, Scope
-from observer.policy.model import this_platform
 from observer.terminal import bullets, heading, json_lines, paint, plural, printable, show, wrap
 
 COLOURS = {"error": "red", "warning": "yellow", "info": None}

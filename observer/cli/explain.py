@@ -10,14 +10,15 @@ from urllib.parse import urlsplit
 import click
 
 from collectors.endpoints import endpoint, normalise, split_endpoint
-from observer import config, errors, explanation, locations, window
+from observer import config, errors, locations, window
+from observer.agents.claude.model import Policy, Ruling
+from observer.agents.claude.positions import line_of
 from observer.cli.options import agents_request, answer, json_option, show_json
-from observer.doctor.positions import line_of
-from observer.explanation import Explanation, Observed
+from observer.explain import explanation
+from observer.explain.explanation import Explanation, Observed
+from observer.grants import domains
 from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
-from observer.policy import domains
-from observer.policy.model import Policy, Ruling
 from observer.terminal import heading, paint, show, warn, wrap
 
 COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from observer import errors
+from observer.agents.claude.model import Policies
 from observer.allowlist.proposal import percent
 from observer.allowlist.usage import Usage, Use, measure
 from observer.cli.options import (
@@ -20,8 +21,7 @@ from observer.cli.options import (
     since_init,
     warn_of,
 )
-from observer.policy.domains import is_host
-from observer.policy.model import Policies
+from observer.grants.domains import is_host
 from observer.terminal import WIDTH, clip, paint, plural, printable, show, table
 from observer.window import iso, local
 

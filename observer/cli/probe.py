@@ -7,9 +7,9 @@ import click
 import msgspec
 
 from observer import config, errors, window
+from observer.agents.claude.model import Policy
 from observer.cli.consent import require_unconfined
 from observer.cli.options import agents_request, answer, json_option, show_json
-from observer.policy.model import Policy
 from observer.probe.checks import Check
 from observer.terminal import paint, show, wrap
 

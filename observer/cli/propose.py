@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from observer import errors
+from observer.agents.claude.model import Policies
 from observer.allowlist.advice import Advice, advise
 from observer.allowlist.proposal import Item, wildcards
 from observer.cli.hosts import coverage_line, evidence, summary, with_iso_times
@@ -19,7 +20,6 @@ from observer.cli.options import (
     since_init,
     yes_option,
 )
-from observer.policy.model import Policies
 from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
 
 TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."

@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from observer import errors
+from observer.agents.claude import files
+from observer.agents.claude.keys import SCOPES
+from observer.agents.claude.model import Policies
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
 from observer.changes import editing
@@ -19,9 +22,6 @@ from observer.cli.options import (
     show_json,
     since_init,
 )
-from observer.policy import files
-from observer.policy.keys import SCOPES
-from observer.policy.model import Policies
 from observer.terminal import WIDTH, bullets, clip, heading, paint, plural, show, wrap
 
 TITLES: dict[Effect, str] = {

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from observer import errors
+from observer.agents.claude.model import Policies
 from observer.allowlist.advice import Advice, advise
 from observer.cli.options import (
     agents_request,
@@ -22,7 +23,6 @@ from observer.cli.options import (
 from observer.events.reading import Filters
 from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
-from observer.policy.model import Policies
 from observer.report.as_json import as_json
 from observer.report.as_text import as_text
 from observer.report.build import Report, build

@@ -9,15 +9,14 @@ from collections.abc import Iterator
 import click
 
 from observer import config, window
-from observer.allowlist import stages
+from observer.agents.claude import files, stages
+from observer.agents.claude.model import Policy
 from observer.changes import applying, editing, showing
 from observer.changes.editing import Draft
 from observer.cli.consent import confirm, report_written, show_diff
 from observer.cli.options import agents_request, answer, yes_option
 from observer.errors import FAILED, Refusal, describe
 from observer.ingest import milestones, sources
-from observer.policy import files
-from observer.policy.model import Policy
 from observer.store import database
 from observer.terminal import bullets, heading, printable, show, warn, wrap
 

@@ -9,8 +9,8 @@ import structlog
 
 from collectors.source import Canary
 from observer import locations
-from observer.daemon import canary
 from observer.daemon.worker import MAX_BACKOFF, Backoff, Worker
+from observer.ingest import canary
 from observer.ingest.pipeline import Ingest
 from observer.store import database
 

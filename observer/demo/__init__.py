@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from observer.agents.claude import files
+from observer.agents.claude.model import Policies, Policy
 from observer.config import Config
 from observer.ingest.request import Request
-from observer.policy import files
-from observer.policy.model import Policies, Policy
 from observer.window import EVERYTHING
 
 CAPTURE = Path(__file__).with_name("capture")

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from observer.agents.claude import commands, keys
+from observer.agents.claude.lint.context import SEVERITIES, Context, Problem, Rule
+from observer.agents.claude.lint.rules import RULES as RULES
+from observer.agents.claude.lint.vetting import vetted
+from observer.agents.claude.model import Entry, credential_name
+from observer.agents.claude.positions import line_of
+from observer.agents.claude.standing import HELPERS, assess, helper_path
+from observer.doctor import observed as observed
 from observer.doctor.merging import Finding, Instance, merge
-from observer.doctor.positions import line_of
-from observer.doctor.registry import SEVERITIES, Context, Problem, Rule
-from observer.doctor.rules import RULES
-from observer.doctor.vetting import vetted
 from observer.ingest.snapshot import Snapshot
-from observer.policy import commands, keys
-from observer.policy.model import Entry, credential_name
-from observer.policy.standing import HELPERS, assess, helper_path
 from observer.report.as_json import source_json
 
 LIMITS = (

@@ -9,8 +9,8 @@ from collectors.records import Origin
 from collectors.seatbelt.source import UnifiedLog
 from collectors.source import AgentSource, Source
 from observer import locations
+from observer.agents.claude.source import ClaudeWithSettings
 from observer.config import Config
-from observer.policy.source import ClaudeWithSettings
 
 
 def audit_log(config: Config) -> Path:

@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors.paths import has_glob
-from observer.policy import filesystem, keys, places
-from observer.policy.model import Policy
+from observer.agents.claude import filesystem, keys
+from observer.agents.claude.model import Policy
+from observer.grants import places
 
 # Events about a file of this name are never counted.
 PREFIX = ".observer-probe-"

@@ -12,10 +12,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from observer import locations
+from observer.agents.claude import filesystem
+from observer.agents.claude.model import Policy
 from observer.confinement import confinement
 from observer.events.knowledge import PROBE_HOST
-from observer.policy import filesystem, hosts
-from observer.policy.model import Policy
+from observer.grants import hosts
 from observer.probe.checks import PREFIX, Check, credential_paths, outside_directories
 
 PATIENCE = 15

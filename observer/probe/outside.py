@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from collectors import shell
 from observer import locations
+from observer.agents.claude.model import Policy
 from observer.config import Config
-from observer.daemon import canary
 from observer.errors import Refusal
 from observer.events import reading
 from observer.events.knowledge import PROBE_HOST
-from observer.ingest import sources
+from observer.ingest import canary, sources
 from observer.ingest.snapshot import Snapshot
-from observer.policy.model import Policy
 from observer.probe.checks import PREFIX, Check, Result, credential_paths, outside_directories
 from observer.window import local
 

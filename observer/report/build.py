@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
+from observer.agents.claude.model import Policies
+from observer.diagnosis.remedies import Case, Remedy, remedy
 from observer.events import reading
 from observer.events.knowledge import noise_test
 from observer.events.reading import Filters
 from observer.ingest.health import SourceStatus
 from observer.ingest.request import ANYWHERE, Scope
 from observer.ingest.snapshot import Snapshot
-from observer.policy.model import Policies
 from observer.report import status
 from observer.report.groups import Group, Grouping
 from observer.report.outside import Unsandboxed, unsandboxed
-from observer.report.remedies import Case, Remedy, remedy
 from observer.report.status import Status
 from observer.store.records import RAN
 from observer.window import Window

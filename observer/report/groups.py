@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from collectors.paths import is_protected, is_under
 from collectors.recent import remember
 from observer.events.event import Event
-from observer.policy import places
+from observer.grants import places
 from observer.store.scratch import DistinctCounter
 
 # More paths than this below one directory become one group.

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from observer.cli.main import run
-from observer.doctor.rules import RULES
+from observer.doctor.examination import RULES
 from tests.support.home import wait_for
 from tests.support.needs import shared
 from tests.support.work import days_of_work

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from observer.policy import measured
-from observer.policy.files import load
-from observer.policy.keys import shapes_at
+from observer.agents.claude import measured
+from observer.agents.claude.files import load
+from observer.agents.claude.keys import shapes_at
 from scripts.derive_keys import derive
 from tests.support.settings import DROPPED, TOLERATED
 

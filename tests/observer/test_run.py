@@ -217,7 +217,7 @@ def test_the_sidecar_is_a_new_program_and_imports_nothing_from_the_project(home)
     (home.project / "psutil.py").write_text("open('imported', 'w')")
     process, _ = headless(home, "read line")
     sidecar = psutil.Process(sidecar_of(home))
-    wait_for(lambda: "observer.wrapper.sidecar" in sidecar.cmdline())
+    wait_for(lambda: "observer.sidecar" in sidecar.cmdline())
     process.communicate("go\n")
     wait_for(lambda: spool_is_empty(home))
     assert not (home.project / "imported").exists()
@@ -225,7 +225,7 @@ def test_the_sidecar_is_a_new_program_and_imports_nothing_from_the_project(home)
 
 def test_what_forks_loads_neither_psutil_nor_sqlite(home):
     imports = run(home, "true", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "observer.wrapper.launch" in imports
+    assert "observer.agents.claude.launcher" in imports
     assert "psutil" not in imports and "sqlite" not in imports
 
 

@@ -2,14 +2,15 @@ import json
 
 import pytest
 
+from observer.agents.claude import files, keys
+from observer.agents.claude.grant_keys import SWITCHES, granted, setting_of
+from observer.agents.claude.lint.context import Context, Problem
+from observer.agents.claude.lint.vetting import vetted
+from observer.agents.claude.model import Policy
 from observer.cli.main import run
-from observer.doctor.registry import Context, Problem
-from observer.doctor.vetting import vetted
-from observer.policy import files, grants, keys, places
-from observer.policy.grant_keys import SWITCHES, granted, setting_of
-from observer.policy.grants import Exclusion, Host, MachService, ReadPath, Socket, WritePath
-from observer.policy.model import Policy
-from observer.policy.safety import danger
+from observer.grants import places, types
+from observer.grants.safety import danger
+from observer.grants.types import Exclusion, Host, MachService, ReadPath, Socket, WritePath
 
 # For each type of grant: the kind of danger, and the grants that have it.
 VERDICTS = {
@@ -72,7 +73,7 @@ def test_each_grant_gets_its_verdict(grant, expected):
 
 
 def test_only_the_switch_for_local_ports_is_safe():
-    assert [switch for switch in SWITCHES if not danger(switch)] == [grants.LOCAL_PORTS]
+    assert [switch for switch in SWITCHES if not danger(switch)] == [types.LOCAL_PORTS]
 
 
 def test_links_are_followed_both_ways(home):

@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
+from observer.agents.claude import files
 from observer.changes import applying
 from observer.changes.editing import Draft
 from observer.cli.main import run
 from observer.errors import Refusal
-from observer.policy import files
 from tests.support.home import OBSERVER
 from tests.support.needs import need_root, need_tool
 

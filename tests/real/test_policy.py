@@ -8,9 +8,9 @@ import pytest
 
 from collectors import shell
 from collectors.endpoints import normalise, split_endpoint
-from observer.policy import commands, filesystem
-from observer.policy.files import load
-from observer.policy.model import Policy
+from observer.agents.claude import commands, filesystem
+from observer.agents.claude.files import load
+from observer.agents.claude.model import Policy
 from tests.support.lab import BYPASS, sandbox
 
 PATTERNS = [

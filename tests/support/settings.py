@@ -1,6 +1,6 @@
 """Wrong settings values. The unit tests hold our validation to them, and the real tests the client."""
 
-from observer.policy import measured
+from observer.agents.claude import measured
 
 GUARD = [{"hooks": [{"type": "command", "command": "true"}]}]
 MASK = {"path": "~/a", "mode": "mask"}

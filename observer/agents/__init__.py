@@ -1,0 +1,1 @@
+"""The coding agents. `observer run` loads this, so it imports nothing."""

@@ -1,0 +1,74 @@
+"""How Claude Code's settings spell a grant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from observer.agents.claude import commands, filesystem, keys
+from observer.agents.claude.model import Entry, Policy
+from observer.grants import types
+from observer.grants.types import Exclusion, Grant, Host, MachService, ReadPath, Socket, WritePath
+
+SOCKETS = "sandbox.network.allowUnixSockets"
+MACH_SERVICES = "sandbox.network.allowMachLookup"
+LISTS: dict[type, str] = {
+    Host: keys.ALLOWED,
+    WritePath: keys.ALLOW_WRITE,
+    ReadPath: keys.ALLOW_READ,
+    Socket: SOCKETS,
+    MachService: MACH_SERVICES,
+    Exclusion: keys.EXCLUDED,
+}
+SWITCHES = {
+    types.LOCAL_PORTS: "sandbox.network.allowLocalBinding",
+    types.ALL_SOCKETS: "sandbox.network.allowAllUnixSockets",
+    types.APPLE_EVENTS: "sandbox.allowAppleEvents",
+    types.TRUST_SERVICE: "sandbox.enableWeakerNetworkIsolation",
+    types.HOST_PROCESSES: "sandbox.enableWeakerNestedSandbox",
+    types.NESTED_NAMESPACES: "sandbox.allowNestedUserNamespaces",
+    types.ALL_FILES: "sandbox.filesystem.disabled",
+}
+
+
+def setting_of(grant: Grant) -> tuple[str, Any]:
+    """The key, and the value to merge into it."""
+    if isinstance(grant, types.Switch):
+        return SWITCHES[grant], True
+    return LISTS[type(grant)], list(structs.astuple(grant))
+
+
+def granted(policy: Policy) -> Iterator[tuple[Grant, Entry]]:
+    """All that a policy opens, each with the entry that does it."""
+    for entry in _texts(policy.listed_hosts):
+        yield Host(entry.value), entry
+    for entry in _texts(policy.entries(SOCKETS)):
+        yield Socket(filesystem.resolve(entry)), entry
+    for entry in _texts(policy.entries(MACH_SERVICES)):
+        yield MachService(entry.value), entry
+    for entry in _texts(commands.exclusions(policy)):
+        yield Exclusion(entry.value), entry
+    for path, entry in _paths(
+        policy, "Edit", keys.ALLOW_WRITE, "permissions.additionalDirectories"
+    ):
+        yield WritePath(path), entry
+    for path, entry in _paths(policy, "Read", keys.ALLOW_READ):
+        yield ReadPath(path), entry
+    for switch, key in SWITCHES.items():
+        if (setting := policy.setting(key)) and setting.value:
+            yield switch, setting
+
+
+def _texts(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.value and isinstance(entry.value, str)]
+
+
+def _paths(policy: Policy, tool: str, *lists: str) -> Iterator[tuple[str, Entry]]:
+    """A relative path that stays where it starts is left out: the project is open already."""
+    for entry in (entry for key in lists for entry in _texts(policy.entries(key))):
+        if entry.value.startswith(("~", "/")) or ".." in entry.value.split("/"):
+            yield filesystem.resolve(entry), entry
+    for rule, entry in policy.rules("allow", tool):
+        path = rule.argument or ""
+        if path.startswith(("~", "//")) or ".." in path.split("/"):
+            yield filesystem.resolve_rule(path, entry, policy.project), entry

@@ -1,0 +1,1 @@
+"""What is wrong with Claude Code's settings, by subject."""

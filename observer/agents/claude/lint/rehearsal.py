@@ -1,0 +1,66 @@
+"""Run each hook once, on a harmless event. Hooks are a repository's code, so the user is asked."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+
+from collectors.redact import redact_message
+from observer.agents.claude.hooks import Hook
+from observer.agents.claude.lint.context import Context, Problem
+from observer.agents.claude.lint.hooks import configured
+from observer.agents.claude.model import Entry
+
+PATIENCE = 10
+BLOCKS = 2
+
+
+def runnable(context: Context) -> list[tuple[Hook, Entry]]:
+    return [(hook, entry) for hook, entry in configured(context) if hook.command]
+
+
+def rehearse(context: Context) -> Iterator[Problem]:
+    for hook, entry in runnable(context):
+        if outcome := _run(hook, str(context.project)):
+            message = f"On a harmless {hook.event} event, this hook {outcome}"
+            yield Problem(entry, message, "Run it by hand to see why.")
+
+
+def _run(hook: Hook, project: str) -> str | None:
+    event = {
+        "hook_event_name": hook.event,
+        "session_id": "observer-doctor",
+        "transcript_path": os.devnull,
+        "cwd": project,
+        "tool_name": "Bash",
+        "tool_input": {"command": "true"},
+        "tool_response": {"stdout": "", "stderr": ""},
+        "prompt": "",
+    }
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(
+            ["/bin/sh", "-c", (hook.command or "").replace("\0", "")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            cwd=project,
+            env=os.environ | {"CLAUDE_PROJECT_DIR": project},
+            start_new_session=True,
+        ) as process,
+    ):
+        try:
+            process.communicate(json.dumps(event).encode(), PATIENCE)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return f"did not end within {PATIENCE} s."
+        errors.seek(0)
+        said = redact_message(errors.read(200).decode(errors="replace").strip())
+    verb = (
+        "blocked it" if process.returncode == BLOCKS else f"failed with status {process.returncode}"
+    )
+    return f"{verb}{': ' if said else '.'}{said}" if process.returncode else None

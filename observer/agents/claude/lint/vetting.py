@@ -1,0 +1,35 @@
+"""Hold what settings grant, and what a fix would grant, to the one check."""
+
+import json
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.grant_keys import granted
+from observer.agents.claude.lint.context import Context, Problem
+from observer.agents.claude.model import Entry, Policy
+from observer.grants.safety import Danger, danger
+
+
+def unsafe(policy: Policy, *types: type) -> Iterator[tuple[Entry, Danger]]:
+    """The entries that open too much, among grants of these types or else of all."""
+    for grant, entry in granted(policy):
+        if not types or isinstance(grant, types):
+            found = danger(grant)
+            # An entry that names nothing clearly opens nothing, and other rules speak of it.
+            if found and found.kind != "unclear":
+                yield entry, found
+
+
+def vetted(problem: Problem, context: Context) -> Problem:
+    """The problem, without its setting if pasting that would open too much."""
+    if not problem.setting:
+        return problem
+    base = problem.at.file.base if problem.at else context.project
+    pasted = SettingsFile("flag", base / "settings.json", base, b"", json.loads(problem.setting))
+    for entry, found in unsafe(Policy([pasted], context.project)):
+        name = f'"{entry.value}"' if isinstance(entry.value, str) else entry.key
+        fix = f"Remove it, or name something narrower. {name} would not be safe: {found.why}."
+        return structs.replace(problem, fix=fix, setting=None)
+    return problem

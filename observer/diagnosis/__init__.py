@@ -1,0 +1,1 @@
+"""From a cause and a policy to a remedy."""

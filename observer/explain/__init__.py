@@ -1,0 +1,1 @@
+"""`observer explain`: which rule decides, and what was seen."""
