@@ -48,10 +48,8 @@ def _open(
         if found := _identify(block, [form for form in owners if isinstance(form, Format)]):
             form, start = found
             first = block[start:] if form.has_title else passed + block
-            batches = _with_overlong(
-                form, name, itertools.chain([first], data), skipped, owners[form]
-            )
-            return owners[form], batches
+            data = itertools.chain([first], data)
+            return owners[form], _with_overlong(form, name, data, skipped, owners[form])
         # A pretty-printed row can begin before the line that tells its format.
         passed = (passed + block)[-SNIFFED:]
     if magic.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -64,9 +62,8 @@ def _with_overlong(
 ) -> Iterator[Batch]:
     yield from form.read(name, data)
     if skipped:
-        yield Batch(
-            gaps=[Gap(source.name, f"overlong:{name}", None, None, f"{TOO_LONG} in {name}")]
-        )
+        gap = Gap(source.name, f"overlong:{name}", None, None, f"{TOO_LONG} in {name}")
+        yield Batch(gaps=[gap])
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:
@@ -88,7 +85,9 @@ def _plain(data: bytes) -> bytes:
 
 def _identify(block: bytes, formats: list[Format]) -> tuple[Format, int] | None:
     """The format whose mark is on the earliest line, and where that line starts."""
-    for text in (block[: block.find(b"\n", SNIFFED) + 1 or None], block):
+    # The start nearly always tells, and each mark that is absent costs a pass over the text.
+    start = block[: block.find(b"\n", SNIFFED) + 1]
+    for text in (start, block):
         lines = {
             form: text.rfind(b"\n", 0, match.start() + 1) + 1
             for form in formats
@@ -96,5 +95,7 @@ def _identify(block: bytes, formats: list[Format]) -> tuple[Format, int] | None:
         }
         if lines:
             first = min(lines, key=lambda form: (lines[form], form.loose))
-            return first.wider if first.wider and first.wider in lines else first, lines[first]
+            if first.wider and first.wider in lines:
+                return first.wider, lines[first]
+            return first, lines[first]
     return None

@@ -1,5 +1,6 @@
 """Join interleaved audit records into events."""
 
+import math
 from collections.abc import Callable, Collection
 
 from collectors.audit import denials
@@ -10,6 +11,8 @@ from collectors.records import Batch, Gap
 OPEN_EVENTS = 512
 # The kernel's rate limit covers this many seconds from the first line that it let through.
 RATE_WINDOW = 5
+# More records of an event can come for this many seconds.
+UNFINISHED = 2
 RATE_LIMITED = "the kernel log dropped audit records at its rate limit"
 KERNEL_LOST = "the kernel lost audit records"
 
@@ -48,7 +51,7 @@ class Joiner:
         if not (match := SUPPRESSED.search(line)):
             return False
         start = self.time or time
-        end = start and (min(time, start + RATE_WINDOW) if time else start + RATE_WINDOW)
+        end = start and min(start + RATE_WINDOW, time or math.inf)
         if match[1]:
             self._limited.append(Gap(self.source, f"lost:{start}:{end}", start, end, RATE_LIMITED))
             return True

@@ -3,7 +3,6 @@
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, Protocol
 
 import msgspec
@@ -132,10 +131,12 @@ class Library:
 
 
 def _entry(reader: Any) -> Entry:
-    values: list[str | None] = []
-    for name in FIELDS:
-        values.append(None)
-        with suppress(KeyError):
-            values[-1] = reader._get(name).decode(errors="replace")
-    message, transport, serial, source_time = values
+    message, transport, serial, source_time = [_field(reader, name) for name in FIELDS]
     return Entry(message, transport, serial, source_time, str(reader._get_realtime()))
+
+
+def _field(reader: Any, name: str) -> str | None:
+    try:
+        return str(reader._get(name), errors="replace")
+    except KeyError:
+        return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.audit import entries, journal_access, machine
-from collectors.audit.joiner import Joiner
+from collectors.audit.joiner import UNFINISHED, Joiner
 from collectors.audit.journal_access import KERNEL
 from collectors.audit.records import time_of
 from collectors.process import ToolError
@@ -16,7 +16,6 @@ SOURCE = "journald"
 # A record is stamped when its call begins and arrives later, so a past window is read beyond.
 LATE = 5
 SETTLE = 0.25
-UNFINISHED = 2
 
 
 class Reader:

@@ -8,7 +8,7 @@ from collectors.audit.logfiles import Log, Stamp
 from collectors.files import BLOCK
 from collectors.records import Span, Unobservable
 
-# A record this fresh vouches for a daemon that we cannot see, as from inside a container.
+# A record this fresh shows a live daemon that we cannot see, as from inside a container.
 QUIET = 900
 # auditd logs its start and writes its pid file within this of each other.
 STARTING = 60

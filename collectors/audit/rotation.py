@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from collectors.audit import liveness, logfiles, machine, search
+from collectors.audit.joiner import UNFINISHED
 from collectors.audit.logfiles import SAMPLE, Log
 from collectors.audit.scan import REACH, AuditLogParser
 from collectors.audit.search import DISORDER, Place, Stretch
@@ -17,7 +18,6 @@ from collectors.files import TOO_LONG, Block, Position, blocks, storable
 from collectors.records import Batch, Cursor, Gap, Ledger, Span, Unobservable
 
 SOURCE = "auditd"
-UNFINISHED = 2
 # What the kernel records this early in a boot waits for auditd in its backlog.
 BOOTING = 120
 
@@ -120,7 +120,8 @@ class Rotation:
         """When a file can have been written, going by the files around it."""
         before = [stamp.time for log in self.logs[: index + 1] if (stamp := log.first)]
         after = [stamp.time for log in self.logs[index + 1 :] if (stamp := log.first)]
-        start, end = [0.0, *before][-1], [*after, self.now][0]
+        start = before[-1] if before else 0.0
+        end = after[0] if after else self.now
         return Span(start, end) if start <= end else Span(end, self.now)
 
     def _scan(self, stretch: Stretch, span: Span) -> Iterator[Batch]:
@@ -128,22 +129,21 @@ class Rotation:
         offset = log.line_start(stretch.start.offset)
         before = self._before(stretch.start.log, offset)
         parser, setbacks = AuditLogParser(before, self.now), Setbacks(before, self.now)
-        stopped_short, margin = False, 0
+        margin = 0
         for place, block in self._blocks(stretch.start.log, offset):
             if block.overlong:
                 parser.joiner.lose(parser.joiner.time or span.start, span.end, TOO_LONG)
             setbacks.feed(block.data, parser.feed(block.data))
-            batch = parser.joiner.take()
-            setbacks.note(batch)
-            yield batch
+            yield setbacks.note(parser.joiner.take())
             # The last events of the stretch go on beyond it.
-            margin += block.size if place >= stretch.end else 0
-            if stopped_short := margin > REACH:
+            if place >= stretch.end:
+                margin += block.size
+            if margin > REACH:
                 break
+        stopped_short = margin > REACH
         writing = stopped_short or time.time() - self._modified() < UNFINISHED
         unsettled = parser.joiner.flush(lambda event: writing and parser.awaits(event))
-        batch = parser.joiner.take()
-        setbacks.note(batch)
+        batch = setbacks.note(parser.joiner.take())
         batch.gaps += setbacks.gaps(SOURCE) + _downtime(parser)
         if not stopped_short and not self.logs[-1].fault:
             tail = self._tail(again=bool(unsettled))
@@ -159,12 +159,12 @@ class Rotation:
     def _blocks(self, first: int, offset: int) -> Iterator[tuple[Place, Block]]:
         """The finished lines from a place on, each block with its own place."""
         for index in range(first, len(self.logs)):
-            log, start = self.logs[index], offset if index == first else 0
-            self._offset = start
+            log = self.logs[index]
+            self._offset = offset if index == first else 0
             if log.file is None or (log.foreign and log is not self.logs[-1]):
                 continue
             try:
-                with log.stream(start) as stream:
+                with log.stream(self._offset) as stream:
                     for block in blocks(stream):
                         # Nothing more will be added to a predecessor.
                         if block.finished or log is not self.logs[-1]:

@@ -57,11 +57,11 @@ class AuditLogParser:
                 hits[stamp[0]] = min(hits.get(stamp[0], at), at)
             else:
                 self._lose(data, line)
-        self._wanted = {
-            stamp: at - len(data)
-            for stamp, at in sorted(hits.items(), key=lambda hit: hit[1])
-            if not self._gather(data, stamp, at) and at > len(data) - REACH
-        }
+        self._wanted = {}
+        for event, at in sorted(hits.items(), key=lambda hit: hit[1]):
+            complete = self._gather(data, event, at)
+            if not complete and at > len(data) - REACH:
+                self._wanted[event] = at - len(data)
         self._before = data[-NEAR:] or self._before
         return set(map(_event, hits))
 
@@ -87,21 +87,18 @@ class AuditLogParser:
         event = _event(stamp)
         while at >= 0:
             end = _line_end(data, at)
-            kind = type_name(
-                data[data.rfind(b"type=", 0, at) + len("type=") : at].decode(errors="replace")
-            )
+            word = data[data.rfind(b"type=", 0, at) + len("type=") : at]
+            kind = type_name(word.decode(errors="replace"))
             if kind in ("PROCTITLE", "EOE"):
                 # Its body is a command line, which can hold a secret and is of no use to us.
                 self.joiner.add(Record(kind, event, ""))
                 return True
-            record = Record(
-                kind, event, body_of(data[at + len(stamp) + 2 : end].decode(errors="replace"))
-            )
             if kind == "DAEMON_START":
                 if previous := self._previous(data, at):
                     self.restarts[previous] = Span(time_of(previous), time_of(event))
                 return True
-            self.joiner.add(record)
+            body = data[at + len(stamp) + len(": ") : end].decode(errors="replace")
+            self.joiner.add(Record(kind, event, body_of(body)))
             if kind == "SECCOMP":
                 return True
             at = data.find(stamp, end, trigger + REACH)

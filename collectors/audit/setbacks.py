@@ -5,10 +5,11 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from collectors.audit.records import time_of
+from collectors.audit.scan import STAMP
 from collectors.records import Batch, Gap
 
 SECONDS = re.compile(rb" msg=audit\((\d{1,12})\.")
-EVENT = re.compile(rb" msg=audit\((\d{1,12}\.\d+:\d+)\)")
 # A call that waited is stamped when it began, which is no sign of a wrong clock.
 WAITING = 60
 REASON = "the clock was set back, so a denial has a wrong time"
@@ -42,11 +43,11 @@ class Setbacks:
         if steady and times[-1] <= self._now and not self._current:
             self._reached = max(self._reached, times[-1])
             return
-        for event in dict.fromkeys(map(bytes.decode, EVENT.findall(data))):
+        for event in dict.fromkeys(map(bytes.decode, STAMP.findall(data))):
             self._step(event, event in candidates)
 
     def _step(self, event: str, candidate: bool) -> None:
-        time = float(event.partition(":")[0])
+        time = time_of(event)
         if time < self._reached - WAITING:
             self._current = self._current or Setback(self._reached, self._now)
             if candidate:
@@ -56,12 +57,14 @@ class Setbacks:
                 self._current.end = time
             self._reached, self._current = time, None
 
-    def note(self, batch: Batch) -> None:
-        for sighting in batch.sightings if self._events else ():
+    def note(self, batch: Batch) -> Batch:
+        """Learn which of the candidates are denials, and hand the batch on."""
+        for sighting in batch.sightings:
             setback = self._events.pop(sighting.key, None)
             if setback and not setback.denial:
                 setback.denial = sighting.key
                 self._found.append(setback)
+        return batch
 
     def gaps(self, source: str) -> list[Gap]:
         return [Gap(source, f"setback:{s.denial}", s.start, s.end, REASON) for s in self._found]

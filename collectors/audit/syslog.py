@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import OrderedDict
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -12,6 +11,7 @@ from msgspec import structs
 
 from collectors.audit.joiner import Joiner
 from collectors.audit.records import JOURNAL_TEXT, Record, number, parse_line, type_name
+from collectors.recent import remember
 from collectors.records import Batch, Sighting
 
 ISO_TIME = re.compile(r"(?:\w{3} )?(\d{4}-\d\d-\d\d[T ][\d:.]+(?:[+-]\d\d:?\d\d|Z)?)")
@@ -19,7 +19,7 @@ SYSLOG_TIME = re.compile(r"(\w{3} +\d+ \d\d:\d\d:\d\d)(\.\d+)?")
 REFUSALS = ("AVC", "USER_AVC", "SECCOMP", "LANDLOCK_ACCESS")
 STAMP = re.compile(r"audit\((\d{9,10})\b")
 OPEN_EVENTS = 64
-# Equal rows are counted among this many different ones.
+# Equal rows are counted among at least this many different ones.
 REMEMBERED = 50_000
 
 
@@ -110,7 +110,7 @@ class Names:
     """Names events that have no serial by what they say, so that two saved texts agree."""
 
     def __init__(self) -> None:
-        self._counts: OrderedDict[str, int] = OrderedDict()
+        self._counts: dict[str, int] = {}
         self._second = 0
 
     def next(self, moment: float, body: str) -> str:
@@ -121,9 +121,8 @@ class Names:
         # The year is left out, since it may be a guess.
         said = time.strftime("%m-%d %H:%M:%S ", time.gmtime(moment)) + body
         digest = blake2b(said.encode(), digest_size=10).hexdigest()
-        count = self._counts[digest] = self._counts.pop(digest, 0) + 1
-        if len(self._counts) > REMEMBERED:
-            self._counts.popitem(last=False)
+        count = self._counts.get(digest, 0) + 1
+        remember(self._counts, digest, count, 2 * REMEMBERED)
         return f"{moment:.3f}:{digest}-{count}"
 
 
@@ -142,13 +141,17 @@ def _awaits(event: list[Record], kind: str, body: str) -> bool:
         return paths < items and body.startswith(f"item={paths} ")
     if kind == "PROCTITLE":
         return paths >= items
-    return kind not in types and (kind == "CWD") == (items > 0) and kind not in REFUSALS
+    if kind in types or kind in REFUSALS:
+        return False
+    # A call on a path has a working directory. Any other has records of other kinds.
+    return kind == "CWD" if items > 0 else kind != "CWD"
 
 
 def line_time(line: str, stamp: float | None) -> float | None:
     """The time at the start of a syslog line. `stamp` is that of a record on or near the line."""
     if match := ISO_TIME.match(line):
-        return _iso_time(match[1])
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(match[1]).timestamp()
     match = SYSLOG_TIME.match(line)
     if not match:
         return None
@@ -176,10 +179,3 @@ def _in_years(day_and_time: str, first: int, last: int) -> list[float]:
         with suppress(ValueError):
             times.append(parsed.replace(year=year).timestamp())
     return times
-
-
-def _iso_time(stamp: str) -> float | None:
-    try:
-        return datetime.fromisoformat(stamp).timestamp()
-    except (ValueError, OverflowError):
-        return None

@@ -51,7 +51,8 @@ class Arguments:
             return self._operand(word)
         if pending is Role.ANY and self._operands[0] in RUNS and _usage_of_program(word):
             return self._program(word, Role.ENTRY)
-        self._unsure |= pending in UNTRUSTED
+        if pending in UNTRUSTED:
+            self._unsure = True
         return self._value(word, pending)
 
     def _value(self, word: str, role: Role) -> str:
@@ -148,7 +149,8 @@ class Arguments:
                 return word
             if role is Role.SETTING and letter == "D" and "=" not in word:
                 role = Role.NAME
-            end += word[end] == "="
+            if word[end] == "=":
+                end += 1
             return word[:end] + self._value(word[end:], role)
         return word if len(word) <= 9 else f"-{HIDDEN}"
 

@@ -126,7 +126,8 @@ class _Writer:
                     continue
             else:
                 text = self._word(group, arguments)
-                used += len(text) + 1 if used else 1
+                # The program's own name takes no room.
+                used = used + len(text) + 1 if used else 1
             self._emit(group, text)
             last = text
 

@@ -253,7 +253,7 @@ def to_sighting(row: Row) -> Sighting | None:
             call = payload
         elif not OPAQUE_ID.fullmatch(payload) and "\ufffd" not in payload:
             command = redact_command(payload)
-    repeats = message.count * message.duplicate
+    repeats = message.count if message.duplicate else 0
     checksum = zlib.crc32(
         f"{message.process} {message.operation} {message.target} {repeats}".encode()
     )

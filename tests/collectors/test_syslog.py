@@ -47,10 +47,11 @@ def test_a_key_is_the_same_in_every_process(home):
 def test_denials_are_given_as_they_are_read_and_then_forgotten():
     parser, given = SyslogParser(), 0
     for _ in range(20):
-        given += len(parser.feed("".join(kernel_row(Event(apparmor("/a"))) for _ in range(500))))
+        text = "".join(kernel_row(Event(apparmor("/a"))) for _ in range(500))
+        given += len(parser.feed(text).sightings)
         assert len(parser._first_bodies) < 1100
     assert given > 8900
-    assert given + len(parser.close()) == 10_000
+    assert given + len(parser.close().sightings) == 10_000
 
 
 @pytest.mark.parametrize("step", [1, -1])
