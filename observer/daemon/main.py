@@ -68,7 +68,8 @@ def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event)
     workers = [Worker(source, config, stop) for source in _sources(config)]
     names = [worker.name for worker in workers]
     threads = [thread for worker in workers for thread in feeds.beside(worker)]
-    for sink in [DenialLog()] if log_denials else []:
+    if log_denials:
+        sink = DenialLog()
         job = partial(deliver, sink, config, [worker.source for worker in workers], stop)
         threads.append(feeds.start(sink.name, job, stop))
     with closing(Watches(workers)) as watches:
@@ -101,16 +102,16 @@ def _supervise(
 ) -> str | None:
     """Returns why a new process has to take over, or None when told to stop."""
     path = locations.state_dir() / database.FILE
-    inode, beaten, told = path.stat().st_ino, 0.0, None
-    while not stop.wait(TICK if beaten else 0.05):
+    inode, last_beat, last_state = path.stat().st_ino, 0.0, None
+    while not stop.wait(TICK if last_beat else 0.05):
         watches.renew()
         now = time.monotonic()
         if fatal := next((worker.fatal for worker in workers if worker.fatal), None):
             return str(fatal)
         state = [(w.health.since, w.health.blind, w.health.canary) for w in workers]
-        if state == told and now - beaten < heartbeat.INTERVAL:
+        if state == last_state and now - last_beat < heartbeat.INTERVAL:
             continue
-        beaten, told = now, state
+        last_beat, last_state = now, state
         _notify("WATCHDOG=1")
         if not path.exists() or path.stat().st_ino != inode:
             return "the store was replaced"

@@ -125,6 +125,7 @@ class Watches:
 
     def renew(self) -> None:
         for worker, watchers in self._watchers.items():
-            if [watcher for watcher in watchers if watcher.renew()]:
+            renewed = [watcher.renew() for watcher in watchers]
+            if any(renewed):
                 worker.notify(retry=True)
                 worker.watched = not any(watcher.flaw for watcher in watchers)

@@ -84,8 +84,9 @@ class Worker(threading.Thread):
             self.notify(retry=True)
 
     def report(self) -> Health:
-        if self.watched and not (self._reading or self._wake.is_set() or self.health.blind):
-            self.health.through = self.health.through and time.time()
+        idle = not (self._reading or self._wake.is_set())
+        if self.watched and idle and self.health.through and not self.health.blind:
+            self.health.through = time.time()
         return self.health
 
     def run(self) -> None:
@@ -122,11 +123,9 @@ class Worker(threading.Thread):
             self._reading = True
             self._wake.clear()
             sweep = ticks >= self._next_sweep() or (self._everything and ticks >= self._recent.due)
-            paths, self._paths, self._everything = (
-                self._paths,
-                set(),
-                self._everything and not sweep,
-            )
+            paths, self._paths = self._paths, set()
+            if sweep:
+                self._everything = False
         try:
             if sweep:
                 # After sleep or a jump of the clock, this still starts where the last pass ended.
@@ -196,4 +195,5 @@ class Worker(threading.Thread):
     def _progress(self, name: str, batch: Batch) -> None:
         self.note_rows(name, batch)
         if self.stop.is_set():
+            # Ends this thread between two batches, past every handler of errors.
             raise SystemExit
