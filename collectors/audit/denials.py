@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from collectors import caching
 from collectors.audit import apparmor, syscalls
 from collectors.audit.records import Fields, Record, number, text
 from collectors.causes import Cause
@@ -86,11 +87,16 @@ def _sighting(source: str, key: str, time: float | None, found: Denial, event: E
         redact_text(process) or None,
         number(fields.get("pid")),
         reason=redact_text(found.reason),
-        proof="foreign" if found.route == "kernel" and NOT_TOOLS.search(names) else None,
+        proof="foreign" if found.route == "kernel" and _is_no_tool(names) else None,
         directory=event.cwd and redact_text(event.cwd),
         ppid=number(fields.get("ppid")),
         uid=number(event.call.get("uid") or fields.get("fsuid") or _own_uid(found.fields)),
     )
+
+
+@caching.by_text(1024, short=400)
+def _is_no_tool(names: str) -> bool:
+    return bool(NOT_TOOLS.search(names))
 
 
 def _own_uid(fields: Fields) -> str | None:
