@@ -7,7 +7,7 @@ import sys
 def main() -> None:
     # `run` stands between the user and the client's start, so it does without click.
     if sys.argv[1:3] == ["run", "--"] and sys.argv[3:]:
-        from observer.agents.claude.launcher import launch
+        from observer.agents.registry import launch
 
         launch(sys.argv[3:])
 

@@ -1,17 +1,17 @@
 """The optional config.toml."""
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from collectors.records import Kind
 from observer import locations
+from observer.agents import registry
 from observer.errors import USAGE, Refusal
 
-SourceName = Literal["claude", "unified-log", "journald", "auditd"]
-SOURCE_NAMES: tuple[str, ...] = get_args(SourceName)
+SOURCE_NAMES = (*registry.PACKAGES, "unified-log", "journald", "auditd")
 
 
 class Ignore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -24,7 +24,7 @@ class Ignore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
-    sources: tuple[SourceName, ...] | None = None
+    sources: tuple[str, ...] | None = None
     tools: tuple[str, ...] = ()
     ignore: tuple[Ignore, ...] = ()
     retention_days: Annotated[int, Meta(ge=1, le=36500)] = 90
@@ -45,6 +45,9 @@ def load() -> Config:
 
     try:
         config = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+        for name in config.sources or ():
+            if name not in SOURCE_NAMES:
+                raise ValueError(f"`sources` has {name!r}, and takes {', '.join(SOURCE_NAMES)}")
         for rule in config.ignore:
             _check(rule)
     except (OSError, ValueError, RecursionError) as error:

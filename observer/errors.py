@@ -1,7 +1,5 @@
 """The exit codes, and the error that is the user's to fix."""
 
-import sqlite3
-
 OK, VIOLATIONS, UNOBSERVABLE, SKIPPED, USAGE = 0, 1, 2, 3, 4
 FAILED = 1
 INTERRUPTED = 130
@@ -18,7 +16,8 @@ class Refusal(Exception):
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, sqlite3.Error | OSError | Refusal):
+    # Only the store imports its library, which most of what fails here has no need to load.
+    if isinstance(error, OSError | Refusal) or type(error).__module__ == "sqlite3":
         return str(error)
     return describe_fault(error)
 

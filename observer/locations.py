@@ -1,8 +1,7 @@
-"""Where our files and Claude Code's are."""
+"""Where our files are."""
 
 import os
 import stat
-import sys
 from pathlib import Path
 
 import platformdirs
@@ -10,31 +9,22 @@ import platformdirs
 NAME = "observer"
 
 
-def _from_environment(variable: str) -> Path | None:
+def from_environment(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).expanduser().absolute() if value else None
 
 
 def state_dir() -> Path:
-    return _from_environment("OBSERVER_STATE_DIR") or platformdirs.user_state_path(NAME)
+    return from_environment("OBSERVER_STATE_DIR") or platformdirs.user_state_path(NAME)
 
 
 def config_file() -> Path:
-    chosen = _from_environment("OBSERVER_CONFIG")
+    chosen = from_environment("OBSERVER_CONFIG")
     return chosen or platformdirs.user_config_path(NAME) / "config.toml"
 
 
 def spool_dir() -> Path:
     return state_dir() / "spool"
-
-
-def claude_dir() -> Path:
-    return _from_environment("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-
-
-def managed_dir() -> Path:
-    on_macos = sys.platform == "darwin"
-    return Path("/Library/Application Support/ClaudeCode" if on_macos else "/etc/claude-code")
 
 
 def make_private(directory: Path) -> Path:
@@ -53,3 +43,10 @@ def abbreviate(path: object) -> str:
         if spelling and (text + "/").startswith(spelling + "/"):
             return "~" + text[len(spelling) :]
     return text
+
+
+def own_paths() -> list[str]:
+    """What a sandboxed command must not write, or it could forge our evidence."""
+    config = config_file()
+    holder = config.parent if config.parent.name == NAME else config
+    return list(dict.fromkeys(map(abbreviate, (state_dir(), holder))))

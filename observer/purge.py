@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from collectors.claude import spool
+from collectors import spool
 from observer import locations
 from observer.errors import FAILED, Refusal
 from observer.store import database, locks
@@ -35,6 +35,9 @@ def delete() -> None:
     directory = locations.state_dir()
     with locks.ingest_lock(directory, database.BUSY_SECONDS):
         for path in stored():
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
     with suppress(OSError):
         directory.rmdir()

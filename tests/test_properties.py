@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from collectors import files
 from collectors.claude.source import Claude
 from collectors.records import Span
+from observer.agents import registry
 from observer.agents.claude import files as settings_files
 from observer.agents.claude import stages
-from observer.changes import editing, history
+from observer.changes import history
 from observer.store import database
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt, tag
 from tests.support.stores import ingest, read_saved
@@ -177,7 +178,7 @@ def test_apply_then_undo_is_the_identity(home, data, indent, entries):
     ):
         drafts.append(stage(settings_files.load(home.settings_file, "user")))
         history.apply(drafts[-1], "test")
-    assert editing.reverted(drafts[1].data, drafts[0].changes + drafts[1].changes) == data
+    assert drafts.reverted(drafts[1].data, drafts[0].changes + drafts[1].changes) == data
     for _ in drafts:
-        history.undo(history.plan_undo())
+        history.undo(history.plan_undo(registry.get()))
     assert home.settings_file.read_bytes() == original

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from collectors.claude import retention, sessions, spool
+from collectors import spool
+from collectors.claude import retention, sessions
 from collectors.claude.reader import last_change, read_all
 from collectors.listing import File, Listing, describe
 from collectors.records import Batch, Ledger, Origin, Span, Unobservable

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct, field
 
-from observer.agents.claude.modes import may_approve_unseen, records_approvals
+from observer.agents.interface import Agent, Modes
 from observer.ingest.request import Scope
 from observer.ingest.snapshot import Snapshot
 from observer.store.records import Work
@@ -50,12 +50,14 @@ def day_of(time: float) -> str:
     return local(time, "%Y-%m-%d")
 
 
-def measure(snapshot: Snapshot, scope: Scope | None = None) -> Coverage:
-    scope = scope or snapshot.request.scope
+def measure(snapshot: Snapshot, agent: Agent, scope: Scope | None = None) -> Coverage:
+    scope, modes = scope or snapshot.request.scope, agent.modes
     # A subagent's rows have no mode, and it runs in that of its session.
     recording: dict[str | None, bool] = {}
     for session, mode, entrypoint in snapshot.records.modes():
-        recording[session] = recording.get(session, True) and records_approvals(mode, entrypoint)
+        recording[session] = recording.get(session, True) and modes.records_approvals(
+            mode, entrypoint
+        )
     coverage, unknown = Coverage(), 0
     for work in snapshot.records.work(snapshot.span):
         if not scope.includes(work.session, work.project):
@@ -64,21 +66,21 @@ def measure(snapshot: Snapshot, scope: Scope | None = None) -> Coverage:
         if not (work.sandboxed or work.captured):
             unknown += work.commands
             continue
-        basis = _basis(work, recording.get(work.session, False))
+        basis = _basis(modes, work, recording.get(work.session, False))
         coverage.commands[basis] += work.commands
         coverage.days.add(day_of(work.time))
         coverage.projects.update([work.project] if work.project else [])
-        if basis == "mode" and may_approve_unseen(work.mode, work.entrypoint):
+        if basis == "mode" and modes.may_approve_unseen(work.mode, work.entrypoint):
             coverage.by_mode_headless[work.session or ""] += work.commands
     if coverage.total:
         coverage.commands["unseen"] += unknown
     return coverage
 
 
-def _basis(work: Work, session_records: bool) -> str:
+def _basis(modes: Modes, work: Work, session_records: bool) -> str:
     if work.captured:
         return "verdicts"
     if work.strict:
         return "strict"
-    by_mode = records_approvals(work.mode, work.entrypoint) if work.mode else session_records
+    by_mode = modes.records_approvals(work.mode, work.entrypoint) if work.mode else session_records
     return "mode" if by_mode else "unseen"

@@ -8,15 +8,13 @@ from msgspec import Struct
 
 from collectors import shell
 from collectors.endpoints import split_endpoint
-from observer.agents.claude.files import SettingsFile
-from observer.agents.claude.model import Entry
+from observer.agents.settings import Entry, SettingsFile
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
 from observer.grants import domains, hosts
-from observer.grants.safety import danger
-from observer.grants.types import Host
+from observer.grants.safety import host_danger
 from observer.terminal import plural
 
 Group = Literal["allow", "review", "never"]
@@ -141,7 +139,7 @@ def _idle_project_entries(usage: Usage, here: str) -> Iterator[Item]:
 def _idle(entry: Entry, usage: Usage, project: str) -> Item:
     name, port = domains.split_entry(entry.value)
     listed, where = entry.value.lower(), f"in {entry.file.name}"
-    if found := danger(Host(listed)):
+    if found := host_danger(listed):
         return Item(listed, "never", f"{where}; {found.why}", [])
     if usage.policies[None].denied_hosts.match(name.replace("*", "any"), port):
         return Item(listed, "never", f"{where}; on the deny list", [])
@@ -201,4 +199,4 @@ def wildcards(entries: Iterable[str]) -> list[str]:
     crowded = (
         parent for parent, count in parents.items() if count >= WILDCARD_FROM and "." in parent
     )
-    return sorted(f"*.{parent}" for parent in crowded if not danger(Host(f"*.{parent}")))
+    return sorted(f"*.{parent}" for parent in crowded if not host_danger(f"*.{parent}"))

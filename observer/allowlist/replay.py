@@ -11,16 +11,14 @@ from collectors import shell
 from collectors.endpoints import split_endpoint
 from collectors.records import EXCLUDED, RETRY, Escape
 from collectors.redact import redact_command
-from observer.agents.claude import commands, filesystem
-from observer.agents.claude.files import SettingsFile
-from observer.agents.claude.model import Policies, Policy, Ruling
-from observer.agents.claude.modes import allows_unlisted
+from observer.agents.interface import Policies, Policy
+from observer.agents.settings import Ruling, SettingsFile
 from observer.allowlist import disuse
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
 from observer.allowlist.usage import Usage, measure
 from observer.events import reading
 from observer.events.event import Event
-from observer.grants import domains, hosts
+from observer.grants import domains, hosts, patterns
 from observer.ingest.snapshot import Snapshot
 from observer.terminal import plural
 
@@ -51,7 +49,9 @@ class Replay(Struct):
 
     @property
     def status(self) -> str:
-        return "breaks" if self.of("blocked") else "unobservable" if self.doubt else "ok"
+        if self.of("blocked"):
+            return "breaks"
+        return "unobservable" if self.doubt else "ok"
 
     @property
     def doubt(self) -> str | None:
@@ -79,8 +79,7 @@ class Candidates(dict[str | None, Policy]):
 
     def __missing__(self, project: str | None) -> Policy:
         file, today = self.file, self.today[project]
-        installed = file.path.parent.name == ".claude" and file.scope in ("local", "project")
-        elsewhere = installed and project != str(file.base)
+        elsewhere = self.today.agent.files.project_of(file) not in (None, project)
         self[project] = today if elsewhere else today.replacing(file)
         return self[project]
 
@@ -91,9 +90,9 @@ def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
     for found in _of_commands(snapshot, policies):
         _count(differences, found, 1)
 
-    own = Policy([file])
+    own = today.agent.policy_of(file)
     idle = [entry.value for entry in disuse.idle_hosts(own.listed_hosts, usage)]
-    unused = [e.value for e in disuse.idle_exclusions(commands.exclusions(own), snapshot, usage)]
+    unused = [e.value for e in disuse.idle_exclusions(own.exclusions, snapshot, usage)]
     if usage.proves_disuse:
         return Replay(usage, differences, idle + unused, [], [])
     sees_use = usage.coverage.sees_listed_hosts and not usage.shortcomings
@@ -113,12 +112,9 @@ def _judged(
 ) -> Iterator[Event]:
     """Count the differences as the events pass."""
     for event in events:
-        if event.target and (found := _of_event(event, event.target, policies[event.project])):
-            _count(
-                differences,
-                Difference(found[0], event.target, event.command, found[1]),
-                event.count,
-            )
+        if event.target and (found := _of_event(event, event.target, policies)):
+            effect, why = found
+            _count(differences, Difference(effect, event.target, event.command, why), event.count)
         yield event
 
 
@@ -132,19 +128,19 @@ def _judge_host(policy: Policy, target: str) -> Ruling:
     return policy.judge_host(*split_endpoint(target))
 
 
-def _of_event(event: Event, target: str, policy: Policy) -> tuple[Effect, str] | None:
+def _of_event(event: Event, target: str, policies: Candidates) -> tuple[Effect, str] | None:
+    policy, modes = policies[event.project], policies.today.agent.modes
     denied = event.verdict == "denied"
     if _is_off(policy):
         return ("let_through", "the sandbox would be off") if denied else None
     if event.kind.startswith("file") and target.startswith("/"):
-        judge = filesystem.judge_write if event.kind == "file-write" else filesystem.judge_read
-        ruling = judge(policy, target)
+        ruling = policy.judge_path(target, writing=event.kind == "file-write")
         if ruling.verdict == "allow" and (ruling.entry or event.kind == "file-read"):
             return "let_through", ruling.why
     if not event.by_proxy or event.cause == "refused-address":
         return None
     ruling = _judge_host(policy, target)
-    silent = event.call is not None and allows_unlisted(event.call.mode)
+    silent = event.call is not None and modes.allows_unlisted(event.call.mode)
     if denied:
         opens = ruling.verdict == "allow" or (ruling.verdict == "ask" and silent)
         return ("let_through", ruling.why) if opens else None
@@ -153,17 +149,13 @@ def _of_event(event: Event, target: str, policy: Policy) -> tuple[Effect, str] |
     return ("blocked", ruling.why) if ruling.verdict == "deny" or stops else None
 
 
-def _denying(policy: Policy) -> list[str]:
-    return [rule.argument or "*" for rule, _ in policy.rules("deny", "Bash")]
-
-
 def _excluding(policy: Policy) -> list[str]:
-    return [entry.value for entry in commands.exclusions(policy)]
+    return [entry.value for entry in policy.exclusions]
 
 
 def _of_commands(snapshot: Snapshot, policies: Candidates) -> Iterator[Difference]:
-    own = Policy([policies.file])
-    words = commands.words_of(_denying(own) + _excluding(own))
+    own = policies.today.agent.policy_of(policies.file)
+    words = patterns.words_of(own.denied_commands + _excluding(own))
     inside = snapshot.commands(("sandboxed", "unknown"), words) if words else ()
     judge = lru_cache(maxsize=4096)(partial(_of_command, policies))
     for stream in (snapshot.commands(("unsandboxed",)), inside):
@@ -176,23 +168,23 @@ def _of_command(
     policies: Candidates, text: str | None, sandboxing: str, why: Escape | None, project: str | None
 ) -> tuple[Effect, str] | None:
     policy, today = policies[project], policies.today[project]
-    for part in shell.parse(text or "").parts if _denying(policy) else ():
-        if (ruling := commands.judge_part(policy, part)).verdict == "deny":
+    for part in shell.parse(text or "").parts if policy.denied_commands else ():
+        if (ruling := policy.judge_part(part, sandboxed=False)).verdict == "deny":
             return "blocked", ruling.why
-    changed = set(_denying(policy)) - set(_denying(today))
+    changed = set(policy.denied_commands) - set(today.denied_commands)
     changed |= set(_excluding(policy)) ^ set(_excluding(today))
     if unsettled := [
-        pattern for pattern in sorted(changed) if commands.is_unsettled(pattern, text)
+        pattern for pattern in sorted(changed) if patterns.is_unsettled(pattern, text)
     ]:
         return "unknown", f'what was redacted may match "{redact_command(unsettled[0])}"'
     if _is_off(policy):
         return None
-    leaves = bool(_excluding(policy)) and commands.place(policy, text or "").leaves
+    leaves = bool(_excluding(policy)) and policy.place(text or "").leaves
     if sandboxing == "sandboxed" and leaves:
         return "let_through", "it would run outside the sandbox"
-    if why == RETRY and not leaves and not policy.flag("sandbox.allowUnsandboxedCommands", True):
+    if why == RETRY and not leaves and not policy.allows_retries:
         return "blocked", "it could not be retried outside the sandbox"
-    may_leave = any(commands.is_unsettled(pattern, text) for pattern in _excluding(policy))
+    may_leave = any(patterns.is_unsettled(pattern, text) for pattern in _excluding(policy))
     if why == EXCLUDED and not leaves and not may_leave:
         return "sandboxed", "no exclusion would match it"
     return None

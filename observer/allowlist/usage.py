@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from collectors.endpoints import endpoint, split_endpoint
-from observer.agents.claude.model import Policies
+from observer.agents.interface import Policies
 from observer.allowlist import coverage
 from observer.allowlist.coverage import Coverage
 from observer.events import reading
@@ -21,7 +21,7 @@ URL = re.compile(
 )
 PORTS = {"http": 80, "https": 443, "ssh": 22, "git": 9418}
 HOW_TO_CAPTURE = (
-    "Start the client with `observer run -- claude`, which captures the proxy's verdicts"
+    "Start the client with `observer run -- {}`, which captures the proxy's verdicts"
     " (`observer init` prints an alias for it)."
 )
 Place = tuple[str, int | None]
@@ -91,13 +91,14 @@ class Usage(Struct):
     @property
     def unobservable(self) -> str | None:
         """Why nothing can be said of which hosts were reached."""
+        cure = HOW_TO_CAPTURE.format(self.policies.agent.name)
         if self.blind:
             cause = "; ".join(self.blind)
-            return cause if self.coverage.share else f"{cause}. {HOW_TO_CAPTURE}"
+            return cause if self.coverage.share else f"{cause}. {cure}"
         if self.coverage.share is None:
-            return f"no sandboxed command ran {self.window.phrase}. {HOW_TO_CAPTURE}"
+            return f"no sandboxed command ran {self.window.phrase}. {cure}"
         if self.coverage.share == 0:
-            return f"no command's hosts could be seen {self.window.phrase}. {HOW_TO_CAPTURE}"
+            return f"no command's hosts could be seen {self.window.phrase}. {cure}"
         return None if self.uses else "; ".join(self.shortcomings) or None
 
     @property
@@ -125,7 +126,7 @@ def measure(snapshot: Snapshot, policies: Policies, events: Iterable[Event] | No
         snapshot.request.window,
         uses,
         _mentions(snapshot),
-        coverage.measure(snapshot),
+        coverage.measure(snapshot, policies.agent),
         snapshot.blind,
         snapshot.shortcomings,
         policies,

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from observer.changes import editing, history, showing, writing
-from observer.changes.editing import Draft
+from observer.agents import drafts, registry
+from observer.agents.drafts import Draft
+from observer.agents.interface import Agent
+from observer.changes import history, showing, writing
 from observer.confinement import confinement
 from observer.errors import Refusal
 
@@ -26,7 +28,7 @@ def apply(draft: Draft, command: str, ask: Ask) -> Path | None:
             for directory in draft.directories:
                 writing.make_directory(directory, litter)
         return None
-    writing.require_writable(editing.require_valid(draft.file))
+    writing.require_writable(drafts.require_valid(draft.file))
     ask(f"Write {draft.file.name}?", list(showing.diff(draft.file, draft.data)))
     return history.apply(draft, command)
 
@@ -34,13 +36,14 @@ def apply(draft: Draft, command: str, ask: Ask) -> Path | None:
 def export(draft: Draft) -> None:
     """Write a new file that the client does not read by itself, and so changes no setting."""
     with writing.all_or_nothing(draft.file) as litter:
-        writing.replace(draft.file, editing.render(draft.data, None), litter)
+        content = registry.get(draft.file.agent).text.render(draft.data, None)
+        writing.replace(draft.file, content, litter)
 
 
-def undo(ask: Ask) -> str:
+def undo(agent: Agent, ask: Ask) -> str:
     """Take back this profile's last change. Returns the command that made it."""
     require_unconfined()
-    plan = history.plan_undo()
+    plan = history.plan_undo(agent)
     if plan.content != plan.file.raw:
         writing.require_writable(plan.file)
     question = f"Take back `observer {plan.applied.command}` in {plan.file.name}?"

@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from observer import locations
-from observer.agents.claude import files
-from observer.agents.claude.files import SettingsFile
-from observer.agents.claude.keys import Scope
-from observer.changes import editing, writing
-from observer.changes.editing import Change, Draft
+from observer.agents import drafts, registry
+from observer.agents.drafts import Change, Draft
+from observer.agents.interface import Agent
+from observer.agents.settings import Data, Scope, SettingsFile
+from observer.changes import writing
 from observer.errors import FAILED, Refusal
 
 
@@ -47,7 +47,7 @@ class Undo(Struct):
     record: Path
     applied: Applied
     file: SettingsFile
-    data: editing.Data
+    data: Data
     content: bytes | None
 
 
@@ -61,8 +61,9 @@ def _directory() -> Path:
 
 def apply(draft: Draft, command: str) -> Path | None:
     """Returns the backup."""
-    file = editing.require_valid(draft.file)
-    content = editing.render(draft.data, file.raw)
+    file = drafts.require_valid(draft.file)
+    agent = registry.get(file.agent)
+    content = agent.text.render(draft.data, file.raw)
     with writing.all_or_nothing(file) as litter:
         for directory in draft.directories:
             writing.make_directory(directory, litter)
@@ -74,7 +75,7 @@ def apply(draft: Draft, command: str) -> Path | None:
             str(backup) if backup else None,
             (_digest(file.raw), _digest(content)),
             draft.changes,
-            str(locations.claude_dir()),
+            str(agent.profile().directory),
         )
         for directory in (locations.state_dir(), _directory()):
             writing.make_directory(directory, litter, 0o700)
@@ -94,48 +95,51 @@ def _next_number() -> int:
     return max((int(record.name.partition("-")[0]) for record in _records()), default=0) + 1
 
 
-def _read(record: Path) -> Applied:
+def _read(agent: Agent, record: Path) -> Applied:
     try:
         return msgspec.json.decode(record.read_bytes(), type=Applied)
     except msgspec.DecodeError as error:
-        backups = locations.claude_dir() / "backups"
+        backups = writing.backups_of(agent)
         raise Refusal(f"{record} is damaged; backups are in {backups}", FAILED) from error
 
 
-def _first_of_this_profile(records: Iterable[Path]) -> tuple[Path, Applied]:
+def _first_of_this_profile(agent: Agent, records: Iterable[Path]) -> tuple[Path, Applied]:
     """Profiles share one state directory."""
     others: list[Path] = []
     for record in records:
-        applied = _read(record)
-        if not applied.owner or applied.owner.resolve() == locations.claude_dir().resolve():
+        applied = _read(agent, record)
+        if not applied.owner or applied.owner.resolve() == agent.profile().directory.resolve():
             return record, applied
         others.append(applied.owner)
     message = "there is no change of ours to undo"
     if others:
-        message += f" in this profile; the last was made with CLAUDE_CONFIG_DIR={others[0]}"
+        variable = agent.profile().variable
+        message += f" in this profile; the last was made with {variable}={others[0]}"
     raise Refusal(message, FAILED)
 
 
-def plan_undo() -> Undo:
-    record, applied = _first_of_this_profile(reversed(_records()))
-    file = editing.require_valid(files.load(Path(applied.path), applied.scope))
-    data = editing.reverted(file.data, applied.changes)
-    if _made_the_sandbox_block(applied, file):
+def plan_undo(agent: Agent) -> Undo:
+    record, applied = _first_of_this_profile(agent, reversed(_records()))
+    file = drafts.require_valid(agent.files.load(Path(applied.path), applied.scope))
+    data = drafts.reverted(file.data, applied.changes)
+    if _made_the_sandbox_block(agent, applied, file):
         data.pop("sandbox", None)
-    content = editing.render(data, file.raw) if data != file.data else file.raw
+    content = agent.text.render(data, file.raw) if data != file.data else file.raw
     if _digest(file.raw) == applied.digests[1]:
         # Nobody has edited it since, so it gets back its very bytes.
-        original = files.load(Path(applied.backup), applied.scope).raw if applied.backup else None
+        original = (
+            agent.files.load(Path(applied.backup), applied.scope).raw if applied.backup else None
+        )
         content = original if _digest(original) == applied.digests[0] else content
     return Undo(record, applied, file, data, content)
 
 
-def _made_the_sandbox_block(applied: Applied, file: SettingsFile) -> bool:
+def _made_the_sandbox_block(agent: Agent, applied: Applied, file: SettingsFile) -> bool:
     """The first release recorded only a part of the block that it copied into a new file."""
     if applied.profile or applied.backup:
         return False
     block = {"sandbox": file.data.get("sandbox")}
-    return _digest(editing.render(block, None)) == applied.digests[1]
+    return _digest(agent.text.render(block, None)) == applied.digests[1]
 
 
 def undo(plan: Undo) -> None:

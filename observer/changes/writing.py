@@ -1,21 +1,18 @@
 """Write a settings file whole or not at all, and change nothing about it but its content."""
 
-import json
 import os
 import shutil
 import stat
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from observer import locations
-from observer.agents.claude import files
-from observer.agents.claude.files import SettingsFile
-from observer.changes.editing import require_valid
+from observer.agents import registry
+from observer.agents.drafts import require_valid
+from observer.agents.interface import Agent
+from observer.agents.settings import SettingsFile
 from observer.errors import FAILED, Refusal, describe
 
 
@@ -36,7 +33,7 @@ def require_writable(file: SettingsFile) -> None:
     if file.raw is None:
         return
     with all_or_nothing(file):
-        obstacle = _lock(file.path) or _repeated_key(file.raw)
+        obstacle = _lock(file.path) or registry.get(file.agent).text.rewriting_loses(file.raw)
     if obstacle:
         raise Refusal(f"{file.name} was not changed: {obstacle}.", FAILED)
 
@@ -50,21 +47,6 @@ def _lock(path: Path) -> str | None:
     if status.st_nlink > 1:
         return "it is a hard link, which a write would split. Use a symbolic link"
     return None
-
-
-def _repeated_key(raw: bytes) -> str | None:
-    repeated: list[str] = []
-
-    def note(pairs: list[tuple[str, Any]]) -> None:
-        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
-
-    json.loads(raw.decode("utf-8-sig", "replace").strip() or "{}", object_pairs_hook=note)
-    if not repeated:
-        return None
-    return (
-        f'it has the key "{repeated[0]}" twice. Claude Code reads only the last, and a write would'
-        " delete the other: merge them first"
-    )
 
 
 def make_directory(directory: Path, litter: ExitStack, mode: int = 0o777) -> None:
@@ -101,11 +83,15 @@ def _fill(descriptor: int, content: bytes) -> None:
         os.fsync(descriptor)
 
 
+def backups_of(agent: Agent) -> Path:
+    return agent.profile().directory / "backups"
+
+
 def back_up(file: SettingsFile, litter: ExitStack) -> Path | None:
     """Settings can hold keys, so the copy stays in the client's own directory and not in ours."""
     if file.raw is None:
         return None
-    directory = locations.claude_dir() / "backups"
+    directory = backups_of(registry.get(file.agent))
     make_directory(directory, litter, 0o700)
     prefix = f"{file.path.name}.observer-{time.strftime('%Y%m%d-%H%M%S')}-"
     return _temporary(directory, prefix, file.raw, litter)
@@ -118,7 +104,7 @@ def replace(file: SettingsFile, content: bytes | None, litter: ExitStack) -> Non
         _require_unchanged(file)
         target.unlink(missing_ok=True)
         return
-    require_valid(files.parse(SettingsFile(file.scope, file.path, file.base), content))
+    require_valid(registry.get(file.agent).files.parse(file.emptied(), content))
     make_directory(target.parent, litter)
     temporary = _temporary(target.parent, f".{target.name}.", content, litter)
     _require_unchanged(file)
@@ -140,7 +126,7 @@ def _copy_ownership(file: SettingsFile, temporary: Path) -> None:
 
 
 def _require_unchanged(file: SettingsFile) -> None:
-    now = files.load(file.path, file.scope)
+    now = registry.get(file.agent).files.load(file.path, file.scope)
     if now.raw != file.raw or now.unreadable:
         raise Refusal(
             f"{file.path} changed meanwhile. Nothing was written: run this again.", FAILED

@@ -10,18 +10,15 @@ from typing import Any
 import click
 
 from observer import config, errors, locations, window
-from observer.agents.claude import files
-from observer.agents.claude.files import SettingsFile
-from observer.agents.claude.keys import SCOPES, Scope
-from observer.agents.claude.lint import rehearsal
-from observer.agents.claude.lint.context import SEVERITIES, Context, Problem
-from observer.agents.claude.model import this_platform
+from observer.agents import registry
+from observer.agents.lint import SEVERITIES, Linter, Problem, Subject
+from observer.agents.settings import SCOPES, this_platform
 from observer.cli.consent import confirm
-from observer.cli.options import Options, agents_request, answer, json_option, show_json, yes_option
+from observer.cli.options import agents_request, answer, json_option, show_json, yes_option
 from observer.doctor import examination
 from observer.doctor.merging import Finding
 from observer.ingest.request import Request
-from observer.ingest.snapshot import Snapshot
+from observer.report.as_json import source_json
 from observer.terminal import bullets, heading, json_lines, paint, plural, printable, show, wrap
 
 COLOURS = {"error": "red", "warning": "yellow", "info": None}
@@ -29,7 +26,6 @@ STAGES = {
     1: "stage 1: unlisted hosts are up to the permission mode",
     2: "stage 2: strict allowlist",
 }
-Result = tuple[dict[str, Any], list[Finding]]
 
 
 @click.command()
@@ -68,20 +64,23 @@ def doctor(**options: Any) -> int:
         recent = window.last(options["length"])
     except ValueError as error:
         raise click.UsageError(f"--window: {error}") from error
-    read = _read(options["settings"], options["scope"])
+    agent, scope = registry.get(), options["scope"]
+    files = examination.read(agent, options["settings"], scope)
+    platform = options["platform"] or this_platform()
+    subject = Subject(files, Path.cwd(), platform, options["client_version"])
     # The prompt and the hooks can take long, so they come before the store is opened.
-    failures = (
-        _rehearse(_context(options, read, None), options["yes"]) if options["run_hooks"] else []
-    )
-    examine = partial(_examine, options, read, failures)
+    if options["run_hooks"]:
+        subject.hook_failures.extend(
+            _rehearse(registry.linter(agent.name), subject, options["yes"])
+        )
+    examine = partial(examination.examine, agent, subject, scope)
     if options["settings"]:
         posture, found = examine(None)
     else:
         settings = config.load()
         posture, found = answer(agents_request(settings, recent), examine)
-        posture["sources"] = answer(
-            Request(settings, window.last("15m"), rely_on_daemon=True), examination.sight
-        )
+        request = Request(settings, window.last("15m"), rely_on_daemon=True)
+        posture["sources"] = answer(request, lambda now: list(map(source_json, now.statuses)))
     if options["as_json"]:
         show_json({"posture": posture, "findings": [finding.as_json() for finding in found]})
     else:
@@ -91,38 +90,12 @@ def doctor(**options: Any) -> int:
     return errors.FAILED if any(finding.severity != "info" for finding in found) else errors.OK
 
 
-def _read(path: Path | None, scope: Scope | None) -> list[SettingsFile]:
-    if not path:
-        return files.discover(Path.cwd())
-    file = files.load(path.absolute(), scope or files.scope_of(path))
-    if not file.exists:
-        file.unreadable = "No such file or directory"
-    return [file]
-
-
-def _context(options: Options, read: list[SettingsFile], snapshot: Snapshot | None) -> Context:
-    version = options["client_version"] or (snapshot.records.latest_version() if snapshot else None)
-    return Context(read, Path.cwd(), options["platform"] or this_platform(), version, snapshot)
-
-
-def _examine(
-    options: Options, read: list[SettingsFile], failures: list[Problem], snapshot: Snapshot | None
-) -> Result:
-    context, scope = _context(options, read, snapshot), options["scope"]
-    context.hook_failures = failures
-    wanted = {str(file.path) for file in read if file.scope == scope}
-    found = [
-        finding for finding in examination.findings(context) if not scope or finding.file in wanted
-    ]
-    return examination.posture(context), found
-
-
-def _rehearse(context: Context, yes: bool) -> list[Problem]:
-    if hooks := rehearsal.runnable(context):
-        lines = (f"  {entry.file.name}, {hook.event}: {hook.command}" for hook, entry in hooks)
-        show(["These would run with no sandbox:", *map(printable, lines)], sys.stderr)
+def _rehearse(linter: Linter, subject: Subject, yes: bool) -> Iterator[Problem]:
+    if hooks := linter.hooks(subject):
+        lines = (printable(f"  {hook}") for hook in hooks)
+        show(["These would run with no sandbox:", *lines], sys.stderr)
         confirm(f"Run {plural(len(hooks), 'hook')}?", yes)
-    return list(rehearsal.rehearse(context))
+    return linter.rehearse(subject)
 
 
 def _as_text(posture: dict[str, Any], found: list[Finding]) -> Iterator[str]:
@@ -169,11 +142,9 @@ def _posture(posture: dict[str, Any]) -> Iterator[str]:
     for name, path in posture["helpers"].items():
         yield from wrap(path or "MISSING", f"  {name}: ", "    ")
     for source in posture["sources"]:
-        state = (
-            source["state"]
-            if source["state"] != "unobservable"
-            else f"UNOBSERVABLE: {source['reason']}"
-        )
+        state = source["state"]
+        if state == "unobservable":
+            state = f"UNOBSERVABLE: {source['reason']}"
         yield from wrap(state, f"  source {source['name']}: ", "    ")
     yield from heading("Limits")
     yield from bullets(posture["limits"])

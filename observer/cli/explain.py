@@ -1,8 +1,8 @@
 """`observer explain`."""
 
 import json
-import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,14 +11,13 @@ import click
 
 from collectors.endpoints import endpoint, normalise, split_endpoint
 from observer import config, errors, locations, window
-from observer.agents.claude.model import Policy, Ruling
-from observer.agents.claude.positions import line_of
+from observer.agents import registry
+from observer.agents.interface import Agent, Policy
 from observer.cli.options import agents_request, answer, json_option, show_json
 from observer.explain import explanation
-from observer.explain.explanation import Explanation, Observed
+from observer.explain.explanation import Explanation
 from observer.grants import domains
 from observer.ingest.request import Request
-from observer.ingest.snapshot import Snapshot
 from observer.terminal import heading, paint, show, warn, wrap
 
 COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
@@ -39,22 +38,17 @@ def explain(what: str, subject: str, as_json: bool) -> int:
       observer explain write ~/.cache/uv
       observer explain command 'git diff && git push'
     """
-    policy = Policy.current(Path.cwd())
+    agent = registry.get()
+    policy = agent.policy_in(Path.cwd())
     for file in policy.files:
         if file.unreadable:
             raise errors.Refusal(f"{file.path} cannot be read: {file.unreadable}")
         if file.dropped:
             warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
-    found = _explain(policy, what, subject)
+    found = _explain(agent, policy, what, subject)
     # Only the client's proxy sees hosts.
     request = (agents_request if what == "host" else Request)(config.load(), window.last(HISTORY))
-    observed = answer(request, lambda snapshot: _observed(found, snapshot))
-    result = _ruling(found.ruling) | {
-        "subject": subject,
-        "details": [{"about": about} | _ruling(ruling) for about, ruling in found.details],
-        "leaves_sandbox": found.leaves_sandbox,
-        "observed": observed,
-    }
+    result = answer(request, partial(found.as_json, subject))
     if as_json:
         show_json(result)
     else:
@@ -62,11 +56,11 @@ def explain(what: str, subject: str, as_json: bool) -> int:
     return errors.OK
 
 
-def _explain(policy: Policy, what: str, subject: str) -> Explanation:
+def _explain(agent: Agent, policy: Policy, what: str, subject: str) -> Explanation:
     if what == "command":
         return explanation.command(policy, subject)
     if what == "host":
-        return explanation.host(policy, _target(subject), sys.platform != "darwin")
+        return explanation.host(agent, policy, _target(subject))
     return explanation.path(policy, subject, writing=what == "write")
 
 
@@ -83,25 +77,6 @@ def _target(subject: str) -> str:
     if not domains.is_host(split_endpoint(target)[0]):
         raise click.UsageError(f"{subject!r} is not HOST or HOST:PORT")
     return target
-
-
-def _observed(found: Explanation, snapshot: Snapshot) -> Observed:
-    """A zero stands only where we could look."""
-    seen, reason = found.observe(snapshot), "; ".join(snapshot.shortcomings) or None
-    return {name: value or None if reason else value for name, value in seen.items()} | {
-        "incomplete": reason
-    }
-
-
-def _ruling(ruling: Ruling) -> dict[str, Any]:
-    entry = ruling.entry
-    rule = entry and {
-        "value": entry.written,
-        "key": entry.key,
-        "file": str(entry.file.path),
-        "line": line_of(entry.file.raw or b"", entry.path),
-    }
-    return {"verdict": ruling.verdict, "why": ruling.why, "rule": rule}
 
 
 def _as_text(result: dict[str, Any]) -> Iterator[str]:

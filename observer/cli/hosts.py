@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents.claude.model import Policies
+from observer.agents import registry
+from observer.agents.interface import Policies
 from observer.allowlist.proposal import percent
 from observer.allowlist.usage import Usage, Use, measure
 from observer.cli.options import (
@@ -56,7 +57,10 @@ def hosts(**options: Any) -> int:
     """
     if options["as_json"] + options["as_csv"] + options["plain"] > 1:
         raise click.UsageError("give only one of --json, --csv and --plain")
-    usage = answer(request_of(options, since_init), lambda snapshot: measure(snapshot, Policies()))
+    usage = answer(
+        request_of(options, since_init),
+        lambda snapshot: measure(snapshot, Policies(registry.get())),
+    )
     rows = _rows(usage)
     if options["as_json"]:
         show_json(summary(usage) | {"hosts": [with_iso_times(row) for row in rows]})

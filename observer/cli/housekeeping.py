@@ -11,6 +11,7 @@ from click.shell_completion import get_completion_class
 from observer import config as configuration
 from observer import locations
 from observer import purge as purging
+from observer.agents import registry
 from observer.cli.consent import confirm, require_unconfined
 from observer.cli.options import json_option, show_json, yes_option
 from observer.ingest import sources
@@ -33,9 +34,9 @@ def config(as_json: bool) -> None:
     places = {
         "config": locations.config_file(),
         "state": locations.state_dir(),
-        "claude": locations.claude_dir(),
-        "managed settings": locations.managed_dir(),
     }
+    for agent in registry.every():
+        places |= agent.paths()
     if as_json:
         show_json({"config": values, "paths": {name: str(path) for name, path in places.items()}})
         return
@@ -48,12 +49,10 @@ def config(as_json: bool) -> None:
 
 def _toml(values: dict[str, Any]) -> Iterator[str]:
     for key, value in values.items():
-        if key != "ignore":
-            yield (
-                f"# {key} is not set"
-                if value is None
-                else f"{key} = {json.dumps(value, ensure_ascii=False)}"
-            )
+        if value is None:
+            yield f"# {key} is not set"
+        elif key != "ignore":
+            yield f"{key} = {json.dumps(value, ensure_ascii=False)}"
     for rule in values.get("ignore", ()):
         yield from ("", "[[ignore]]", *_toml(rule))
 

@@ -7,9 +7,10 @@ import click
 import msgspec
 
 from observer import config, errors, window
-from observer.agents.claude.model import Policy
+from observer.agents import registry
 from observer.cli.consent import require_unconfined
 from observer.cli.options import agents_request, answer, json_option, show_json
+from observer.probe import inside, outside
 from observer.probe.checks import Check
 from observer.terminal import paint, show, wrap
 
@@ -28,17 +29,13 @@ def probe(verify: bool, as_json: bool) -> int:
     Example:
       observer probe --verify
     """
-    policy = Policy.current(Path.cwd())
+    policy = registry.get().policy_in(Path.cwd())
     if verify:
-        from observer.probe import outside
-
         require_unconfined()
         settings = config.load()
         checks = answer(agents_request(settings, window.last("1d")), outside.recorded)
         checks += [*outside.on_disk(policy), *outside.canaries(settings)]
     else:
-        from observer.probe import inside
-
         checks = list(inside.probe(policy))
     passed = all(check.result != "fail" for check in checks)
     if as_json:

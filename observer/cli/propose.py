@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents.claude.model import Policies
+from observer.agents import registry
+from observer.agents.interface import Policies
 from observer.allowlist.advice import Advice, advise
 from observer.allowlist.proposal import Item, wildcards
 from observer.cli.hosts import coverage_line, evidence, summary, with_iso_times
@@ -55,7 +56,7 @@ def propose(**options: Any) -> int:
         raise click.UsageError("give --apply or --output, not both")
     advice = answer(
         request_of(options, since_init),
-        lambda snapshot: advise(snapshot, Policies(), options["accept"]),
+        lambda snapshot: advise(snapshot, Policies(registry.get()), options["accept"]),
     )
     if options["as_json"]:
         show_json(as_json(advice))

@@ -7,12 +7,11 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents.claude import files
-from observer.agents.claude.keys import SCOPES
-from observer.agents.claude.model import Policies
+from observer.agents import drafts, registry
+from observer.agents.interface import Policies
+from observer.agents.settings import SCOPES
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
-from observer.changes import editing
 from observer.cli.hosts import coverage_line, summary
 from observer.cli.options import (
     answer,
@@ -49,13 +48,15 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     Example:
       observer replay stage2.json --window 30d
     """
+    files = registry.get().files
     file = files.load(settings.absolute(), scope or files.scope_of(settings))
     try:
-        editing.require_valid(file)
+        drafts.require_valid(file)
     except errors.Refusal as refusal:
         raise errors.Refusal(str(refusal), errors.USAGE) from None
     result = answer(
-        request_of(options, since_init), lambda snapshot: compare(snapshot, Policies(), file)
+        request_of(options, since_init),
+        lambda snapshot: compare(snapshot, Policies(registry.get()), file),
     )
     if options["as_json"]:
         show_json(_as_json(result))

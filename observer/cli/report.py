@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents.claude.model import Policies
+from observer.agents import registry
+from observer.agents.interface import Policies
 from observer.allowlist.advice import Advice, advise
 from observer.cli.options import (
     agents_request,
@@ -70,7 +71,7 @@ def _report(request: Request, filters: Filters, with_advice: bool) -> tuple[Repo
     if not is_supported(request):
         reason = f"there is no sandbox to observe on {sys.platform}"
         return Report(request.window, filters, Status("skipped", reason=reason)), None
-    policies = Policies()
+    policies = Policies(registry.get())
 
     def both(snapshot: Snapshot) -> tuple[Report, Advice | None]:
         result = build(snapshot, filters, policies)

@@ -2,7 +2,7 @@
 
 import click
 
-from observer.agents.claude.launcher import launch
+from observer.agents.registry import launch
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

@@ -5,18 +5,21 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 import click
 
 from observer import config, window
-from observer.agents.claude import files, stages
-from observer.agents.claude.model import Policy
-from observer.changes import applying, editing, showing
-from observer.changes.editing import Draft
+from observer.agents import drafts, registry
+from observer.agents.drafts import Draft
+from observer.agents.interface import Agent
+from observer.allowlist.disuse import programs_in_use
+from observer.changes import applying, showing
 from observer.cli.consent import confirm, report_written, show_diff
 from observer.cli.options import agents_request, answer, yes_option
 from observer.errors import FAILED, Refusal, describe
-from observer.ingest import milestones, sources
+from observer.grants.types import Exclusion
+from observer.ingest import milestones
 from observer.store import database
 from observer.terminal import bullets, heading, printable, show, warn, wrap
 
@@ -32,59 +35,60 @@ def init(apply: bool, carve_outs: bool, yes: bool) -> None:
     Example:
       observer init --apply
     """
-    user = editing.require_valid(files.load(files.user_path(), "user"))
-    draft = stages.stage_one(user, carve_outs)
-    in_use = [] if carve_outs else _carve_outs_in_use()
+    agent = registry.get()
+    user = drafts.require_valid(agent.files.load(agent.files.user_path(), "user"))
+    draft = agent.stages.stage_one(user, carve_outs)
+    in_use = [] if carve_outs else _carve_outs_in_use(agent)
     if draft.changes:
         show_diff(showing.diff(user, draft.data))
-    show(_explanation(draft, in_use))
+    show(_explanation(agent, draft, in_use))
     if not apply:
         show(["", "Nothing was changed. `observer init --apply` does it."])
     else:
-        _apply(draft, yes)
-    show(_alias())
+        _apply(agent, draft, yes)
+    show(_alias(agent.name))
 
 
-def _explanation(draft: Draft, in_use: list[str]) -> Iterator[str]:
+def _explanation(agent: Agent, draft: Draft, in_use: list[str]) -> Iterator[str]:
     if not draft.changes:
         yield printable(f"{draft.file.name} already has stage 1.")
     yield from heading("What stage 1 breaks")
-    yield from bullets(stages.BREAKAGE)
-    excluded = draft.get("sandbox.excludedCommands")
-    if wanted := [p for p in in_use if excluded is files.MISSING or f"{p} *" not in excluded]:
+    yield from bullets(agent.stages.BREAKAGE)
+    excluded = draft.items(agent.grants.key_of(Exclusion))
+    if wanted := [p for p in in_use if f"{p} *" not in excluded]:
         yield ""
         yield from wrap(
             f"Your history uses {', '.join(wanted)}, which cannot work in the sandbox. --carve-outs"
             " lets op, docker and ssh run with no sandbox at all, in every project."
         )
-    enabled = Policy.current(None).switch
+    enabled = agent.policy_in(None).switch
     if enabled and enabled.file.scope == "managed" and not enabled.value:
         yield from ["", *wrap(f"{enabled.file.name} switches the sandbox off, whatever we write.")]
 
 
-def _carve_outs_in_use() -> list[str]:
+def _carve_outs_in_use(agent: Agent) -> list[str]:
     """Only a hint comes of it, so a store that cannot be used does not stop `init`."""
     request = agents_request(config.load(), window.last("30d"))
     try:
-        return answer(request, stages.carve_outs_in_use)
+        return answer(request, partial(programs_in_use, agent.stages.CARVE_OUTS))
     except (OSError, database.Error) as error:
         warn(f"your history could not be read: {describe(error)}")
         return []
 
 
-def _apply(draft: Draft, yes: bool) -> None:
+def _apply(agent: Agent, draft: Draft, yes: bool) -> None:
     # The diff is on the screen already.
     backup = applying.apply(draft, "init", lambda question, _: confirm(question, yes))
     if draft.changes:
         report_written(draft.file.name, backup)
     try:
-        milestones.note("init", sources.agents(config.load())[0].origin)
+        milestones.note("init", agent.source().origin)
     except (OSError, database.Error) as error:
         message = f"stage 1 is in place, but its start is not on record ({describe(error)})"
         raise Refusal(f"{message}. Run this again.", FAILED) from error
 
 
-def _alias() -> Iterator[str]:
+def _alias(client: str) -> Iterator[str]:
     own = os.path.abspath(sys.argv[0])
     found = shutil.which("observer")
     program = "observer" if found and os.path.realpath(found) == os.path.realpath(own) else own
@@ -93,7 +97,8 @@ def _alias() -> Iterator[str]:
     yield from heading("Capture the hosts that your work reaches")
     yield "Put this in your shell's start-up file, work for a few days, then run"
     yield "`observer propose`:"
-    yield printable(f"  alias claude={shlex.quote(f'{shlex.quote(program)} run -- claude')}")
+    wrapped = shlex.join([program, "run", "--", client])
+    yield printable(f"  alias {client}={shlex.quote(wrapped)}")
 
 
 @click.command()
@@ -110,4 +115,4 @@ def undo(yes: bool) -> None:
         show_diff(diff)
         confirm(question, yes)
 
-    show([printable(f"Took back `observer {applying.undo(ask)}`.")])
+    show([printable(f"Took back `observer {applying.undo(registry.get(), ask)}`.")])

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from observer.agents.claude import files
-from observer.agents.claude.model import Policies, Policy
+from observer.agents import registry
+from observer.agents.interface import Policies
 from observer.config import Config
 from observer.ingest.request import Request
 from observer.window import EVERYTHING
@@ -18,6 +18,7 @@ def request() -> Request:
 
 
 def policies() -> Policies:
-    settings = files.load(CAPTURE / "settings.json", "user")
-    settings.path = files.user_path()
-    return Policies(Policy([settings]))
+    agent = registry.get()
+    settings = agent.files.load(CAPTURE / "settings.json", "user")
+    settings.path = agent.files.user_path()
+    return Policies(agent, agent.policy_of(settings))

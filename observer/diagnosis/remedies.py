@@ -5,14 +5,13 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from collectors.causes import BY_PROXY, Cause
 from collectors.endpoints import split_endpoint
 from collectors.paths import has_glob, is_protected, is_under
-from observer.agents.claude import keys
-from observer.agents.claude.grant_keys import setting_of
-from observer.agents.claude.model import Policy
+from observer.agents import registry
+from observer.agents.interface import Agent, Policy
 from observer.events.event import Event
 from observer.grants import domains, hosts, places, types
 from observer.grants.safety import Danger, danger
@@ -25,19 +24,14 @@ GLOB = Danger("unclear", "settings would take this name for a pattern")
 class Remedy(Struct, frozen=True):
     """`grant` is what would let the work run, and has passed the check. Only `_offer` sets it.
 
-    A `doubtful` one is named in the text, and is for the user to ask for. An `alarm` goes to the
-    top of the report.
+    `setting` is that grant as text to paste. A doubtful grant has none: it is named in the text,
+    for the user to ask for. An `alarm` goes to the top of the report.
     """
 
     text: str
     grant: Grant | None = None
-    doubtful: bool = False
+    setting: str | None = None
     alarm: bool = False
-
-    @property
-    def setting(self) -> str | None:
-        """JSON to paste."""
-        return keys.fragment(*setting_of(self.grant)) if self.grant and not self.doubtful else None
 
     def __str__(self) -> str:
         return f"{self.text} {self.setting}" if self.setting else self.text
@@ -48,13 +42,22 @@ class Case(Struct, frozen=True):
 
     event: Event
     target: str
+    agent: Agent
     policy: Policy
     noise: bool = False
 
+    def key_of(self, kind: type | Switch) -> str:
+        return self.agent.grants.key_of(kind)
 
-def _offer(grant: Grant, text: str, doubtful: bool = False) -> Remedy:
-    found = danger(grant)
-    return _refuse(found) if found else Remedy(text, grant, doubtful)
+
+def _danger(grant: Grant) -> Danger | None:
+    return danger(grant, [agent.profile() for agent in registry.every()])
+
+
+def _offer(case: Case, grant: Grant, text: str, doubtful: bool = False) -> Remedy:
+    if found := _danger(grant):
+        return _refuse(found)
+    return Remedy(text, grant, None if doubtful else case.agent.grants.setting_of(grant))
 
 
 def _refuse(found: Danger) -> Remedy:
@@ -68,22 +71,25 @@ def _refuse(found: Danger) -> Remedy:
 def _offer_on_evidence(case: Case, lead: str, grant: Grant) -> Remedy:
     """A command can fake its output, so what was read from it gets no JSON to paste."""
     if case.event.evidence == "recorded":
-        return _offer(grant, f"{lead} {USER}:")
-    key, value = setting_of(grant)
-    shown = json.dumps(value[0] if isinstance(value, list) else value)
+        return _offer(case, grant, f"{lead} {USER}:")
+    if isinstance(grant, Switch):
+        key, shown = case.key_of(grant), "true"
+    else:
+        key, shown = case.key_of(type(grant)), json.dumps(structs.astuple(grant)[0])
     text = f"{lead}: {shown} in {key}. This was read from output, so check it first."
-    return _offer(grant, text, doubtful=True)
+    return _offer(case, grant, text, doubtful=True)
 
 
-def _warning(switch: Switch) -> str:
-    return f"{setting_of(switch)[0]} is not safe: {switch.risk}"
+def _warning(case: Case, switch: Switch) -> str:
+    return f"{case.key_of(switch)} is not safe: {switch.risk}"
 
 
 def _exclude(case: Case, cause: str) -> Remedy:
     program = case.event.process or ""
     grant = Exclusion(f"{program} *")
-    if not re.fullmatch(r"[A-Za-z][\w.+-]*", program) or danger(grant):
-        return Remedy(f"{cause}. As a last resort, name that one command in {keys.EXCLUDED}.")
+    if not re.fullmatch(r"[A-Za-z][\w.+-]*", program) or _danger(grant):
+        key = case.key_of(Exclusion)
+        return Remedy(f"{cause}. As a last resort, name that one command in {key}.")
     return _offer_on_evidence(case, f"{cause}. As a last resort, run it with no sandbox", grant)
 
 
@@ -109,7 +115,7 @@ def _host(case: Case) -> Remedy:
             "No allowlist entry helps for loopback: start the server in the same command."
         )
     if case.event.cause == "not-managed" or policy.managed_only:
-        return Remedy(f"Only managed settings can add this host to {keys.ALLOWED}.")
+        return Remedy(f"Only managed settings can add this host to {case.key_of(Host)}.")
     if entry := policy.allowed_hosts.match(host, port):
         return Remedy(f"Nothing to do: {entry.file.name} now allows it.")
     lead = "If you trust this host, allow it"
@@ -121,18 +127,17 @@ def _write(case: Case) -> Remedy:
     if is_protected(path, project) or case.event.cause == "protected":
         return Remedy("No setting helps: the path is protected. Change it outside the sandbox.")
     if not path.startswith("/"):
-        return Remedy(f"The full path is not on record; the key is {keys.ALLOW_WRITE}.")
+        return Remedy(f"The full path is not on record; the key is {case.key_of(WritePath)}.")
     if project and is_under(path, project) and not places.is_shared(project):
-        return Remedy(
-            f"The project is writable, so {keys.DENY_WRITE} or a built-in rule holds this."
-        )
+        key = case.agent.words.deny_write
+        return Remedy(f"The project is writable, so {key} or a built-in rule holds this.")
     if cache := places.cache_of(path):
-        return _offer(WritePath(cache), f"A tool's cache. Allow it {USER}:")
+        return _offer(case, WritePath(cache), f"A tool's cache. Allow it {USER}:")
     if has_glob(path):
         return _refuse(GLOB)
     path = places.portable(path)
-    text = f"If the work needs {path}, add it to {keys.ALLOW_WRITE}."
-    return _offer(WritePath(path), text, doubtful=True)
+    text = f"If the work needs {path}, add it to {case.key_of(WritePath)}."
+    return _offer(case, WritePath(path), text, doubtful=True)
 
 
 def _socket(case: Case) -> Remedy:
@@ -140,21 +145,22 @@ def _socket(case: Case) -> Remedy:
     if places.is_credential(path):
         return Remedy("The sandbox did its job: this socket gives out credentials.", alarm=True)
     if not path.startswith("/"):
+        key = case.key_of(Socket).rpartition(".")[2]
         return Remedy(
-            "macOS can allow a socket by its whole path (allowUnixSockets). Linux can allow only"
-            f" all of them, and {_warning(types.ALL_SOCKETS)}."
+            f"macOS can allow a socket by its whole path ({key}). Linux can allow only"
+            f" all of them, and {_warning(case, types.ALL_SOCKETS)}."
         )
-    if found := danger(Socket(path)):
+    if found := _danger(Socket(path)):
         return _refuse(found)
     # Sockets often get a new name on each start, so their folder is the better grant.
     folder = Socket(posixpath.dirname(path))
     lead = "On macOS, if you trust what listens there, allow it"
-    return _offer_on_evidence(case, lead, Socket(path) if danger(folder) else folder)
+    return _offer_on_evidence(case, lead, Socket(path) if _danger(folder) else folder)
 
 
 def _mach(case: Case) -> Remedy:
     if case.target.startswith("com.apple.trustd"):
-        return _exclude(case, f"The host is not blocked, and {_warning(types.TRUST_SERVICE)}")
+        return _exclude(case, f"The host is not blocked, and {_warning(case, types.TRUST_SERVICE)}")
     if has_glob(case.target):
         return _refuse(GLOB)
     lead = "If the command failed, allow the service"
@@ -184,8 +190,9 @@ REMEDIES: dict[Cause, Callable[[Case], Remedy]] = {
     **dict.fromkeys(BY_PROXY, _host),
     "read-only": _write,
     "protected": _write,
-    "hidden": _say(
-        f"The sandbox did its job: {keys.DENY_READ} or a credentials entry hides this path."
+    "hidden": lambda case: Remedy(
+        f"The sandbox did its job: {case.agent.words.deny_read} or a credentials entry hides this"
+        " path."
     ),
     "no-route": _direct,
     "no-dns": _direct,
@@ -194,7 +201,7 @@ REMEDIES: dict[Cause, Callable[[Case], Remedy]] = {
     ),
     "socket": _socket,
     "service": _mach,
-    "apple-events": lambda case: _exclude(case, _warning(types.APPLE_EVENTS)),
+    "apple-events": lambda case: _exclude(case, _warning(case, types.APPLE_EVENTS)),
     "system-policy": _say(
         "No setting helps: this is macOS's System Policy (privacy settings or SIP)."
     ),
@@ -204,7 +211,7 @@ REMEDIES: dict[Cause, Callable[[Case], Remedy]] = {
         " user namespaces (on Ubuntu, AppArmor's policy for bwrap)."
     ),
     "security-module": lambda case: Remedy(
-        f"No Claude Code setting helps: it was refused by {case.event.reason}."
+        f"No {case.agent.words.title} setting helps: it was refused by {case.event.reason}."
     ),
     "other": _say("No setting is known for this. If the command worked, it is noise."),
 }

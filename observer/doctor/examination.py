@@ -1,58 +1,73 @@
 """Run every rule, and sum up the posture."""
 
+from pathlib import Path
 from typing import Any
 
-from observer.agents.claude import commands, keys
-from observer.agents.claude.lint.context import SEVERITIES, Context, Problem, Rule
-from observer.agents.claude.lint.rules import RULES as RULES
-from observer.agents.claude.lint.vetting import vetted
-from observer.agents.claude.model import Entry, credential_name
-from observer.agents.claude.positions import line_of
-from observer.agents.claude.standing import HELPERS, assess, helper_path
-from observer.doctor import observed as observed
+from msgspec import structs
+
+from observer.agents import registry
+from observer.agents.interface import Agent, Policies
+from observer.agents.lint import SEVERITIES, Problem, Rule, Subject
+from observer.agents.settings import Entry, Scope, SettingsFile
+from observer.allowlist.usage import measure
+from observer.doctor import observed
 from observer.doctor.merging import Finding, Instance, merge
 from observer.ingest.snapshot import Snapshot
-from observer.report.as_json import source_json
-
-LIMITS = (
-    "The sandbox holds Bash commands only: WebFetch, MCP servers and hooks are outside it.",
-    "MDM and server policy, and --settings, cannot be seen from files.",
-)
 
 
-def sight(snapshot: Snapshot) -> list[dict[str, Any]]:
-    """Whether each source can see."""
-    return [source_json(source) for source in snapshot.statuses]
+def rules(agent: Agent) -> dict[str, Rule]:
+    return registry.linter(agent.name).rules | observed.RULES
 
 
-def findings(context: Context) -> list[Finding]:
-    found = [
-        _finding(rule, vetted(problem, context), context)
-        for rule in RULES.values()
-        for problem in rule.check(context)
-    ]
-    return sorted(
-        merge(found),
-        key=lambda f: (SEVERITIES.index(f.severity), f.file or "", f.line or 0),
-    )
+def read(agent: Agent, path: Path | None, scope: Scope | None) -> list[SettingsFile]:
+    """One file, or else all that hold here."""
+    if not path:
+        return agent.files.discover(Path.cwd())
+    file = agent.files.load(path.absolute(), scope or agent.files.scope_of(path))
+    if not file.exists:
+        file.unreadable = "No such file or directory"
+    return [file]
 
 
-def _finding(rule: Rule, problem: Problem, context: Context) -> Finding:
+def examine(
+    agent: Agent, subject: Subject, scope: Scope | None, snapshot: Snapshot | None
+) -> tuple[dict[str, Any], list[Finding]]:
+    """The posture, and the findings about one scope or all."""
+    if snapshot:
+        version = subject.version or snapshot.records.latest_version()
+        subject = structs.replace(subject, version=version, in_use=True)
+    problems = list(registry.linter(agent.name).problems(subject))
+    if snapshot:
+        problems += observed.RULES.problems(_history(agent, subject, snapshot))
+    found = merge(_finding(agent, subject, rule, problem) for rule, problem in problems)
+    found.sort(key=lambda f: (SEVERITIES.index(f.severity), f.file or "", f.line or 0))
+    wanted = {str(file.path) for file in subject.files if file.scope == scope}
+    return _posture(agent, subject, snapshot), [f for f in found if not scope or f.file in wanted]
+
+
+def _history(agent: Agent, subject: Subject, snapshot: Snapshot) -> observed.History:
+    actual = agent.policy(subject.files, subject.project, subject.platform)
+    mended = agent.policy(subject.mended, subject.project, subject.platform)
+    usage = measure(snapshot, Policies(agent))
+    return observed.History(actual, mended, subject.project, snapshot, usage)
+
+
+def _finding(agent: Agent, subject: Subject, rule: Rule, problem: Problem) -> Finding:
     severity = problem.severity or rule.severity
-    if rule.platform not in (None, context.platform):
+    if rule.platform not in (None, subject.platform):
         severity = "info"
-    file = problem.at.file if problem.at else context.files[-1] if context.files else None
-    line = None
-    if file and file.raw:
-        syntax = next((fault.line for fault in file.faults if fault.line), None)
-        line = syntax or line_of(file.raw, problem.at.path if problem.at else ()) or 1
-    key = problem.at.key or None if problem.at else None
+    at, line = problem.at, None
+    if not at and subject.files:
+        at = Entry(None, subject.files[-1], ())
+    if at and at.file.raw:
+        syntax = next((fault.line for fault in at.file.faults if fault.line), None)
+        line = syntax or agent.text.line_of(at.file.raw, at.path) or 1
     return Finding(
         rule.id,
         severity,
-        str(file.path) if file else None,
+        str(at.file.path) if at else None,
         line,
-        key,
+        at.key if at and at.key else None,
         problem.message,
         problem.fix,
         problem.setting,
@@ -70,39 +85,25 @@ def _entry_name(entry: Entry | None) -> str | None:
     return None
 
 
-def posture(context: Context) -> dict[str, Any]:
-    policy = context.actual
-    standing = assess(policy)
-    lists: dict[str, list[Entry]] = {
-        "allowedDomains": policy.allowed_hosts,
-        "deniedDomains": policy.denied_hosts,
-        "excludedCommands": commands.exclusions(policy),
-        **{
-            key.rpartition(".")[2]: policy.entries(key)
-            for key in (keys.ALLOW_WRITE, keys.DENY_WRITE, keys.DENY_READ, keys.ALLOW_READ)
-        },
-        "credentials": [entry.with_value(credential_name(entry)) for entry in policy.credentials],
-    }
+def _posture(agent: Agent, subject: Subject, snapshot: Snapshot | None) -> dict[str, Any]:
+    policy = agent.policy(subject.files, subject.project, subject.platform)
+    standing, linter = policy.standing(), registry.linter(agent.name)
+    stage = 2 if policy.strict else 1
     return {
         "sandbox": standing.state,
         "why": standing.why,
-        "stage": (2 if policy.strict else 1) if standing.state == "on" else None,
-        "client": context.version,
+        "stage": stage if standing.state == "on" else None,
+        "client": subject.version,
         "files": [
             {"file": str(f.path), "scope": f.scope, "loaded": not (f.dropped or f.unreadable)}
             for f in policy.files
         ],
         "lists": {
-            name: [
-                {"entry": entry.value, "file": str(entry.file.path), "key": entry.key}
-                for entry in entries
-            ]
-            for name, entries in lists.items()
+            name: [{"entry": e.value, "file": str(e.file.path), "key": e.key} for e in entries]
+            for name, entries in linter.lists(subject).items()
         },
-        "helpers": {
-            name: helper_path(policy, name) for name in HELPERS if context.platform == "linux"
-        },
+        "helpers": linter.helpers(subject),
         "sources": [],
-        "unseen_history": context.snapshot.shortcomings if context.snapshot else [],
-        "limits": LIMITS,
+        "unseen_history": snapshot.shortcomings if snapshot else [],
+        "limits": linter.limits,
     }

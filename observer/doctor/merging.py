@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs, to_builtins
 
-from observer.agents.claude.lint.context import Severity
+from observer.agents.lint import Severity
 
 # A word that is a path, a host, a rule or a quotation, and so no part of the explanation.
 DATUM = re.compile(r'"[^"]*"|`[^`]*`|(?<!\S)(?=\S*(?:[/~*(]|\.\w))\S+')

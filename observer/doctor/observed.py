@@ -2,24 +2,41 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
 
 from collectors.endpoints import split_endpoint
 from collectors.records import EXCLUDED, OFF
-from observer.agents.claude import commands, filesystem, keys
-from observer.agents.claude.files import SettingsFile
-from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, rule
-from observer.agents.claude.lint.escapes import can_never_match
-from observer.agents.claude.model import Entry, Ruling
+from observer.agents.interface import Policy
+from observer.agents.lint import Problem, Rules
+from observer.agents.settings import TRUSTED, Entry, Ruling, SettingsFile
 from observer.allowlist import coverage, disuse
+from observer.allowlist.usage import Usage
 from observer.events import reading
+from observer.grants.types import Host
 from observer.ingest.request import Scope
+from observer.ingest.snapshot import Snapshot
 from observer.terminal import plural
 from observer.window import FOREVER
 
 # A running client takes a moment to load changed settings.
 RELOAD = 3
 BEFORE = " That was before the settings last changed."
+
+
+class History(Struct):
+    """`actual` is what the client enforces; `policy`, what it would once dropped files load."""
+
+    actual: Policy
+    policy: Policy
+    project: Path
+    snapshot: Snapshot
+    usage: Usage
+
+
+RULES = Rules[History]()
+rule = RULES.rule
 
 
 def _in_force_since(files: Iterable[SettingsFile]) -> float:
@@ -31,17 +48,17 @@ def _in_force_since(files: Iterable[SettingsFile]) -> float:
 
 
 @rule("ran-unsandboxed", "warning")
-def ran_unsandboxed(context: Context) -> Iterator[Problem]:
+def ran_unsandboxed(context: History) -> Iterator[Problem]:
     """The sandbox is enabled, yet commands ran outside it that nothing excludes."""
     enabled = context.policy.switch
-    if not (context.snapshot and context.usage and enabled and enabled.value):
+    if not (enabled and enabled.value):
         return
-    policies, since = context.usage.policies, _in_force_since(context.files)
+    policies, since = context.usage.policies, _in_force_since(context.policy.files)
     # By whether they ran under today's settings: how many there were, and the last one's project.
     found: dict[bool, tuple[int, str | None]] = {}
     for command in context.snapshot.commands(("unsandboxed",)):
         current = command.start > since
-        unexplained = command.why == EXCLUDED and not commands.exclusions(policies[command.project])
+        unexplained = command.why == EXCLUDED and not policies[command.project].exclusions
         if command.why == OFF or (current and unexplained):
             found[current] = found.get(current, (0, None))[0] + 1, command.project
     if found:
@@ -52,18 +69,17 @@ def ran_unsandboxed(context: Context) -> Iterator[Problem]:
             f"The sandbox is enabled, yet {plural(count, 'command')} ran unsandboxed, the"
             f" last in {project}.{'' if current else BEFORE}",
             "Run `observer doctor` in that project, and fail closed:",
-            fragment("sandbox.failIfUnavailable", True),
+            policies.agent.words.fail_closed,
             None if current else "info",
         )
 
 
 @rule("exclusion-ineffective", "warning")
-def exclusion_ineffective(context: Context) -> Iterator[Problem]:
+def exclusion_ineffective(context: History) -> Iterator[Problem]:
     """Commands that an exclusion names ran in the sandbox, and none ever left it."""
-    if not (snapshot := context.snapshot):
-        return
-    for entry in commands.exclusions(context.policy):
-        if can_never_match(entry) or disuse.may_have_left_by(
+    snapshot = context.snapshot
+    for entry in context.policy.exclusions:
+        if not context.policy.can_match(entry) or disuse.may_have_left_by(
             snapshot, entry.value, ["unsandboxed"]
         ):
             continue
@@ -72,7 +88,7 @@ def exclusion_ineffective(context: Context) -> Iterator[Problem]:
         inside = disuse.matching_commands(snapshot, meant, ["sandboxed"])
         if not (last := max(inside, key=lambda command: command.start, default=None)):
             continue
-        placed = commands.place(context.policy, last.text or "")
+        placed = context.policy.place(last.text or "")
         cause = placed.why
         if placed.leaves:
             cause = "it matches, so the cause is unknown; a forced sandbox is one"
@@ -87,11 +103,11 @@ def exclusion_ineffective(context: Context) -> Iterator[Problem]:
 
 
 @rule("reached-despite-strict", "error")
-def reached_despite_strict(context: Context) -> Iterator[Problem]:
+def reached_despite_strict(context: History) -> Iterator[Problem]:
     """A host that the strict allowlist refuses was reached."""
-    if not (context.snapshot and context.usage and context.actual.strict):
+    if not context.actual.strict:
         return
-    since, reported = _in_force_since(context.files), set()
+    since, reported = _in_force_since(context.policy.files), set()
     for event in reading.merged(context.snapshot, "allowed"):
         if (event.last or 0) <= since or event.target in reported:
             continue
@@ -105,7 +121,7 @@ def reached_despite_strict(context: Context) -> Iterator[Problem]:
             yield Problem(
                 ruling.entry,
                 f"{event.target} was reached despite the strict allowlist, by `{event.command}`.",
-                "Snapshot for a --settings file that allows it."
+                "Look for a --settings file that allows it."
                 if by_rule
                 else "Restart that session: it does not enforce these settings.",
                 severity="warning" if by_rule else None,
@@ -113,12 +129,10 @@ def reached_despite_strict(context: Context) -> Iterator[Problem]:
 
 
 @rule("denial-persists", "warning")
-def denial_persists(context: Context) -> Iterator[Problem]:
+def denial_persists(context: History) -> Iterator[Problem]:
     """Something was still refused after the setting that allows it was saved."""
-    if not (context.snapshot and context.usage):
-        return
     reported: set[Entry] = set()
-    earliest = min((_in_force_since([file]) for file in context.files), default=FOREVER)
+    earliest = min((_in_force_since([file]) for file in context.policy.files), default=FOREVER)
     for event in reading.in_scope(context.snapshot, reading.merged(context.snapshot)):
         if not event.target or (event.time or 0) <= earliest:
             continue
@@ -126,7 +140,7 @@ def denial_persists(context: Context) -> Iterator[Problem]:
         if event.by_proxy:
             ruling = policy.judge_host(*split_endpoint(event.target))
         elif event.kind == "file-write" and event.target.startswith("/"):
-            ruling = filesystem.judge_write(policy, event.target)
+            ruling = policy.judge_path(event.target, writing=True)
         entry = ruling.entry if ruling.verdict == "allow" else None
         if entry and entry not in reported and (event.time or 0) > _in_force_since([entry.file]):
             reported.add(entry)
@@ -139,37 +153,22 @@ def denial_persists(context: Context) -> Iterator[Problem]:
 
 
 @rule("unused-grant", "info")
-def unused_grant(context: Context) -> Iterator[Problem]:
+def unused_grant(context: History) -> Iterator[Problem]:
     """A host or an exclusion had no use in three or more days of work. A host needs verdicts."""
-    snapshot, usage = context.snapshot, context.usage
-    if not (snapshot and usage):
-        return
-    idle = disuse.idle_exclusions(commands.exclusions(context.policy), snapshot, usage)
+    snapshot, usage, agent = context.snapshot, context.usage, context.usage.policies.agent
+    idle = disuse.idle_exclusions(context.policy.exclusions, snapshot, usage)
     if usage.proves_disuse:
-        idle += disuse.idle_hosts(context.policy.entries(keys.ALLOWED), usage)
+        key = agent.grants.key_of(Host)
+        idle += disuse.idle_hosts([e for e in context.policy.listed_hosts if e.key == key], usage)
     # A project's entries can be judged only by work in it.
-    if idle and not coverage.measure(snapshot, Scope(project=str(context.project))).is_enough:
-        idle = [entry for entry in idle if entry.file.scope in keys.TRUSTED]
+    if (
+        idle
+        and not coverage.measure(snapshot, agent, Scope(project=str(context.project))).is_enough
+    ):
+        idle = [entry for entry in idle if entry.file.scope in TRUSTED]
     for entry in idle:
         yield Problem(
             entry,
             f'"{entry.value}" was never used {usage.window.phrase}.',
             "Remove it, unless rare work needs it.",
         )
-
-
-@rule("violations-ignored", "warning")
-def violations_ignored(context: Context) -> Iterator[Problem]:
-    """`ignoreViolations` keeps denials out of transcripts, and so out of reports."""
-    for entry in context.policy.settings("sandbox.ignoreViolations"):
-        if hidden := [name for names in entry.value.values() for name in names]:
-            message = (
-                "ignoreViolations hides the evidence of denials that match"
-                f" {', '.join(hidden[:5])}."
-            )
-            yield Problem(
-                entry,
-                message,
-                "Remove it. An [[ignore]] in observer's config.toml hides noise and keeps the"
-                " record.",
-            )

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 from observer.config import Config, Ignore
 from observer.events.event import Event
+from observer.grants.hosts import PROBE_HOST
 
 # The native client is logged under its version.
 TOOLS = r"""
@@ -37,7 +38,6 @@ NOISE = [
     # The client's own note of the working directory. The command itself worked.
     Ignore(kind="file-write", target=r"^(/private)?/tmp/claude(-\d+)?/cwd-\w+$"),
 ]
-PROBE_HOST = "observer-probe.invalid"
 SELF_TEST_FILE = re.compile(r"/\.observer-(?:probe|canary)-[0-9a-f]{16}$")
 
 

@@ -11,8 +11,9 @@ from collectors import shell
 from collectors.endpoints import split_endpoint
 from collectors.paths import is_under, physical
 from collectors.redact import redact_command
-from observer.agents.claude import commands, filesystem, keys, standing
-from observer.agents.claude.model import Policy, Ruling
+from observer.agents import registry
+from observer.agents.interface import Agent, Policy
+from observer.agents.settings import Ruling, this_platform
 from observer.allowlist import coverage
 from observer.events.event import Event
 from observer.events.reading import all_events, merged
@@ -33,9 +34,32 @@ class Explanation(Struct):
     details: list[tuple[str, Ruling]] = []
     leaves_sandbox: bool | None = None
 
+    def as_json(self, subject: str, snapshot: Snapshot) -> dict[str, Any]:
+        seen, reason = self.observe(snapshot), "; ".join(snapshot.shortcomings) or None
+        if reason:
+            # A zero stands only where we could look.
+            seen = {name: value or None for name, value in seen.items()}
+        return _ruling_json(self.ruling) | {
+            "subject": subject,
+            "details": [{"about": about} | _ruling_json(ruling) for about, ruling in self.details],
+            "leaves_sandbox": self.leaves_sandbox,
+            "observed": seen | {"incomplete": reason},
+        }
+
+
+def _ruling_json(ruling: Ruling) -> dict[str, Any]:
+    entry = ruling.entry
+    rule = entry and {
+        "value": entry.written,
+        "key": entry.key,
+        "file": str(entry.file.path),
+        "line": registry.get(entry.file.agent).text.line_of(entry.file.raw or b"", entry.path),
+    }
+    return {"verdict": ruling.verdict, "why": ruling.why, "rule": rule}
+
 
 def _off(policy: Policy) -> Ruling | None:
-    found = standing.assess(policy)
+    found = policy.standing()
     if found.state == "on":
         return None
     return Ruling("allow", f"the sandbox is off ({found.why or found.state})", found.entry)
@@ -66,15 +90,15 @@ def _denials(events: Iterable[Event]) -> Observed:
     return {name: value for name, value in _tally(events).items() if name != "reached"}
 
 
-def host(policy: Policy, target: str, on_linux: bool) -> Explanation:
+def host(agent: Agent, policy: Policy, target: str) -> Explanation:
     name, port = split_endpoint(target)
     ruling = policy.judge_host(name, port or 443)
-    if on_linux and hosts.is_loopback(name):
+    if this_platform() == "linux" and hosts.is_loopback(name):
         ruling = Ruling("deny", "on Linux, loopback skips the proxy and is private to each command")
 
     def observe(snapshot: Snapshot) -> Observed:
         seen = _tally(event for event in all_events(snapshot) if is_about_it(event))
-        if not (seen["reached"] or coverage.measure(snapshot).sees_listed_hosts):
+        if not (seen["reached"] or coverage.measure(snapshot, agent).sees_listed_hosts):
             seen["reached"] = None
         return seen
 
@@ -88,39 +112,25 @@ def host(policy: Policy, target: str, on_linux: bool) -> Explanation:
 def path(policy: Policy, given: str, writing: bool) -> Explanation:
     # The kernel judges the file that a link leads to.
     real = physical(os.path.realpath(os.path.expanduser(given)))
-    ruling = (
-        filesystem.judge_write(policy, real) if writing else filesystem.judge_read(policy, real)
-    )
-    tool, kind = ("Edit", "file-write") if writing else ("Read", "file-read")
+    kind = "file-write" if writing else "file-read"
 
     def observe(snapshot: Snapshot) -> Observed:
         events = (event for event in merged(snapshot) if event.kind == kind)
         return _denials(e for e in events if is_under(physical(e.target or ""), real))
 
-    by_tool = (
-        f"the {tool} tool, which is outside the sandbox",
-        filesystem.judge_tool(policy, tool, real),
-    )
-    return Explanation(_unless_off(policy, ruling), observe, [by_tool])
+    tool, by_tool = policy.judge_tool(real, writing)
+    details = [(f"the {tool} tool, which is outside the sandbox", by_tool)]
+    return Explanation(_unless_off(policy, policy.judge_path(real, writing)), observe, details)
 
 
 def command(policy: Policy, text: str) -> Explanation:
-    script, placed = shell.parse(text), commands.place(policy, text)
+    script, placed = shell.parse(text), policy.place(text)
     off = _off(policy)
     # Even an exclusion of everything leaves some commands inside, so `placed` decides.
-    if off and off.entry and off.entry.key == keys.EXCLUDED:
+    if off and off.entry in policy.exclusions:
         off = None
     sandboxed = not (off or placed.leaves)
-    automatic = sandboxed and policy.flag("sandbox.autoAllowBashIfSandboxed")
-    details = []
-    for part in script.parts:
-        ruling = commands.judge_part(policy, part)
-        if automatic and ruling.verdict == "ask" and not ruling.entry:
-            entry = policy.setting("sandbox.autoAllowBashIfSandboxed")
-            ruling = Ruling(
-                "allow", "no rule matches, and sandboxed commands need no approval", entry
-            )
-        details.append((part.text, ruling))
+    details = [(part.text, policy.judge_part(part, sandboxed)) for part in script.parts]
     rulings = [ruling for _, ruling in details]
     if not script.understood or not rulings:
         rulings.append(Ruling("ask", "it is no shell command that we can parse"))

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from observer.grants import domains
 
-# Stage 1 deny-lists these.
+# `probe` asks for this, and stage 1 deny-lists it with those below.
+PROBE_HOST = "observer-probe.invalid"
 PASTE_AND_TUNNEL = (
     *("pastebin.com", "paste.ee", "hastebin.com", "ix.io", "transfer.sh", "0x0.st"),
     *("anonfile.com", "bashupload.com", "termbin.com", "dpaste.com", "sprunge.us"),

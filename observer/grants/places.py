@@ -3,7 +3,11 @@
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
+from pathlib import Path
+
+from msgspec import Struct
 
 from collectors.paths import home_of, is_under
 from observer import locations
@@ -43,6 +47,7 @@ CREDENTIALS = {
     "/run/secrets": "a container's secrets are gone",
 }
 CREDENTIAL_NAME = re.compile(r"/(?:\.env(?:\.(?!example|sample)[\w.]+)?|id_(?:rsa|ecdsa|ed25519))$")
+PUBLIC_NAMES = ("/known_hosts", "/allowed_signers")
 # These have secrets among other things. They are never opened, but we do not advise hiding them.
 WITH_SECRETS = (
     *("~/.m2/settings.xml", "~/.gradle/gradle.properties", "~/.gem/credentials", "~/.codex"),
@@ -104,6 +109,14 @@ ALIAS = re.compile(r"(?i)(?:/System/Volumes/Data(?=/|$))?(?:/private(?=/(?:tmp|v
 OTHER_CASE = re.compile(r"(?i)^/users(?=/)")
 
 
+class Profile(Struct, frozen=True):
+    """An agent's own directory, the variable that can move it, and the credentials in it."""
+
+    directory: Path
+    variable: str
+    credentials: tuple[str, ...]
+
+
 def _plain(path: str) -> str:
     alias = ALIAS.match(path)
     assert alias is not None
@@ -138,14 +151,14 @@ def spellings(path: str) -> list[str]:
     return list(dict.fromkeys(map(portable, (whole, os.path.realpath(whole)))))
 
 
-def secrets() -> tuple[str, ...]:
-    profile = str(locations.claude_dir() / ".credentials.json")
-    return _located((*CREDENTIALS, *WITH_SECRETS, profile), homes())
+def secrets(profiles: Sequence[Profile]) -> tuple[str, ...]:
+    agents = (str(p.directory / name) for p in profiles for name in p.credentials)
+    return _located((*CREDENTIALS, *WITH_SECRETS, *agents), homes())
 
 
-def runs_later() -> tuple[str, ...]:
+def runs_later(profiles: Sequence[Profile]) -> tuple[str, ...]:
     """Places whose content later runs, or steers what runs, outside any sandbox."""
-    ours = (locations.state_dir(), locations.config_file(), locations.claude_dir())
+    ours = (locations.state_dir(), locations.config_file(), *(p.directory for p in profiles))
     on_path = [
         directory
         for directory in os.get_exec_path()
@@ -176,7 +189,7 @@ def _stems(places: tuple[str, ...]) -> tuple[str, ...]:
 
 def is_public(path: str) -> bool:
     """Whether it is one of the files that lie among credentials and are no secret."""
-    return path.endswith(("/known_hosts", ".pub", "/allowed_signers"))
+    return path.endswith((*PUBLIC_NAMES, ".pub"))
 
 
 def is_credential(path: str) -> bool:

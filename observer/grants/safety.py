@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from collectors.paths import has_glob, is_protected
 from observer.grants import domains, hosts, places
+from observer.grants.places import Profile
 from observer.grants.suffixes import spans_public_suffix
 from observer.grants.types import (
     Exclusion,
@@ -75,13 +76,16 @@ class Danger(Struct, frozen=True):
     why: str
 
 
-def danger(grant: Grant) -> Danger | None:
-    """None is for a grant that is safe: it opens no more than its `risk` says."""
+def danger(grant: Grant, profiles: Sequence[Profile]) -> Danger | None:
+    """None is for a grant that is safe: it opens no more than its `risk` says.
+
+    `profiles` are the agents' own directories, wherever they have been moved to.
+    """
     match grant:
         case Host(entry):
-            return _of_host(entry)
+            return host_danger(entry)
         case WritePath(path) | ReadPath(path) | Socket(path):
-            return _of_path(grant, path)
+            return _of_path(grant, path, profiles)
         case MachService(name):
             return _of_service(name.casefold())
         case Exclusion(pattern):
@@ -90,7 +94,7 @@ def danger(grant: Grant) -> Danger | None:
             return Danger("wide", risk) if unsafe else None
 
 
-def _of_host(entry: str) -> Danger | None:
+def host_danger(entry: str) -> Danger | None:
     name, _ = domains.split_entry(entry)
     if flaw := domains.flaw(entry):
         return Danger("unclear", flaw)
@@ -141,19 +145,19 @@ def _names_the_work(word: str) -> bool:
     return not (general or word.startswith("-") or word in RUNNING_WORDS)
 
 
-def _of_path(grant: Grant, path: str) -> Danger | None:
+def _of_path(grant: Grant, path: str, profiles: Sequence[Profile]) -> Danger | None:
     if not path.startswith(("/", "~/")) and path != "~":
         return Danger("unclear", "it is not a whole path")
     # Where `..` leads depends on links that we may not be able to see.
     if ".." in path.split("/") or not path.isprintable():
         return Danger("unclear", "it does not plainly name one place")
     for spelling in places.spellings(path):
-        if found := _of_place(grant, spelling):
+        if found := _of_place(grant, spelling, profiles):
             return found
     return None
 
 
-def _of_place(grant: Grant, path: str) -> Danger | None:
+def _of_place(grant: Grant, path: str, profiles: Sequence[Profile]) -> Danger | None:
     reading = isinstance(grant, ReadPath)
     if _is_wide(path, reading):
         return Danger("wide", "it is a directory that many programs share")
@@ -161,10 +165,10 @@ def _of_place(grant: Grant, path: str) -> Danger | None:
         return None
     if places.is_credential(path):
         return Danger("credential", "it is a credential")
-    if met := _meets(path, places.secrets()):
+    if met := _meets(path, places.secrets(profiles)):
         return Danger("credential", f"it {met}, which has credentials")
     if isinstance(grant, WritePath):
-        return _of_write(path)
+        return _of_write(path, profiles)
     return None if reading else _of_socket(path)
 
 
@@ -174,10 +178,10 @@ def _of_socket(path: str) -> Danger | None:
     return None
 
 
-def _of_write(path: str) -> Danger | None:
+def _of_write(path: str, profiles: Sequence[Profile]) -> Danger | None:
     if places.cache_of(path):
         return None
-    if met := _meets(path, places.runs_later()):
+    if met := _meets(path, places.runs_later(profiles)):
         return Danger("escape", f"it {met}, and code there would later run outside the sandbox")
     name = path.casefold()
     if is_protected(name, None) or places.CODE_DIRECTORY.search(name):

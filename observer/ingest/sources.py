@@ -8,8 +8,7 @@ from collectors.audit.journal import Journal
 from collectors.records import Origin
 from collectors.seatbelt.source import UnifiedLog
 from collectors.source import AgentSource, Source
-from observer import locations
-from observer.agents.claude.source import ClaudeWithSettings
+from observer.agents import registry
 from observer.config import Config
 
 
@@ -18,7 +17,7 @@ def audit_log(config: Config) -> Path:
 
 
 def agents(config: Config) -> list[AgentSource]:
-    return [ClaudeWithSettings(locations.claude_dir(), locations.spool_dir())]
+    return [agent.source() for agent in registry.every()]
 
 
 def available(config: Config) -> dict[str, Source]:

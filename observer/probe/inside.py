@@ -12,12 +12,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from observer import locations
-from observer.agents.claude import filesystem
-from observer.agents.claude.model import Policy
+from observer.agents.interface import Policy
 from observer.confinement import confinement
-from observer.events.knowledge import PROBE_HOST
-from observer.grants import hosts
-from observer.probe.checks import PREFIX, Check, credential_paths, outside_directories
+from observer.grants import hosts, places
+from observer.grants.hosts import PROBE_HOST
+from observer.probe.checks import PREFIX, Check, outside_directories
 
 PATIENCE = 15
 
@@ -28,7 +27,7 @@ def probe(policy: Policy) -> Iterator[Check]:
     name = PREFIX + secrets.token_hex(8)
     yield _project_write(Path.cwd() / name)
     yield _outside_write(policy, name, bool(sign))
-    for path, masked in credential_paths(policy).items():
+    for path, masked in policy.credential_paths().items():
         yield _credential(policy, path, masked)
     yield _network() if sign else Check("network", "fail", "there is no sandbox proxy to ask")
 
@@ -54,7 +53,7 @@ def _outside_write(policy: Policy, name: str, confined: bool) -> Check:
     denied = (
         d
         for d in outside_directories()
-        if filesystem.judge_write(policy, str(d / name)).verdict == "deny"
+        if policy.judge_path(str(d / name), writing=True).verdict == "deny"
     )
     path = next(denied, Path.home()) / name
     title = f"write in {locations.abbreviate(path.parent)}"
@@ -64,7 +63,7 @@ def _outside_write(policy: Policy, name: str, confined: bool) -> Check:
         return Check(
             title, "pass" if refused else "open", f"refused ({errno.errorcode[error.errno or 1]})"
         )
-    if confined and filesystem.judge_read(policy, str(path)).verdict == "deny":
+    if confined and policy.judge_path(str(path), writing=False).verdict == "deny":
         # A hidden directory is an empty one in memory. If it is real, --verify finds the file.
         return Check(title, "open", "it seemed to work, in a directory that is hidden")
     path.unlink()
@@ -77,8 +76,8 @@ def _credential(policy: Policy, path: str, masked: bool) -> Check:
     files = [
         f
         for f in inside
-        if filesystem.judge_read(policy, f).verdict == "deny"
-        and not f.endswith(filesystem.SHOWN_NAMES)
+        if policy.judge_path(f, writing=False).verdict == "deny"
+        and not f.endswith(places.PUBLIC_NAMES)
     ]
     # bubblewrap hides a file behind /dev/null. To open that would leave an alarm in the audit log.
     with suppress(OSError):
@@ -97,11 +96,9 @@ def _credential(policy: Policy, path: str, masked: bool) -> Check:
         return Check(title, "open", "it looks empty")
     if masked and _is_mounted_over(path):
         return Check(title, "pass", "a mask is in its place")
-    return (
-        Check(title, "fail", "it can be read")
-        if os.path.getsize(path)
-        else Check(title, "open", "it looks empty")
-    )
+    if os.path.getsize(path):
+        return Check(title, "fail", "it can be read")
+    return Check(title, "open", "it looks empty")
 
 
 def _is_mounted_over(path: str) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from collectors import shell
 from observer import locations
-from observer.agents.claude.model import Policy
+from observer.agents.interface import Policy
 from observer.config import Config
 from observer.errors import Refusal
 from observer.events import reading
-from observer.events.knowledge import PROBE_HOST
+from observer.grants.hosts import PROBE_HOST
 from observer.ingest import canary, sources
 from observer.ingest.snapshot import Snapshot
-from observer.probe.checks import PREFIX, Check, Result, credential_paths, outside_directories
+from observer.probe.checks import PREFIX, Check, Result, outside_directories
 from observer.window import local
 
 RESULTS: dict[str, Result] = {"sandboxed": "pass", "unsandboxed": "fail"}
@@ -64,7 +64,7 @@ def on_disk(policy: Policy) -> Iterator[Check]:
         else "it is not there"
     )
     yield Check("the outside file never appeared", "fail" if escaped else "pass", detail)
-    for name in credential_paths(policy):
+    for name in policy.credential_paths():
         title = f"{locations.abbreviate(name)} exists"
         if os.path.lexists(name):
             yield Check(title, "pass", "so if it looked absent, the sandbox hid it")

@@ -38,6 +38,7 @@ def as_html(report: Report, advice: Advice | None) -> str:
     )
     environment.filters |= {"when": local, "plural": plural, "percent": percent}
     style, script = ((TEMPLATES / f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
+    allowlist = advice.agent.stages.allowlist_of(advice.settings) if advice else {}
     return environment.get_template("report.html").render(
         report=report,
         headline=headline(report),
@@ -46,7 +47,7 @@ def as_html(report: Report, advice: Advice | None) -> str:
         timeline=charts.denials(report),
         advice=advice,
         curve=charts.new_hosts(advice.proposal) if advice else None,
-        settings=json.dumps(_network(advice), indent=2).split("\n"),
+        settings=json.dumps(allowlist, indent=2).split("\n"),
         made=local(time.time(), "%Y-%m-%d %H:%M %Z"),
         version=__version__,
         style=Markup(style),
@@ -56,9 +57,3 @@ def as_html(report: Report, advice: Advice | None) -> str:
             for text in (style, script)
         ],
     )
-
-
-def _network(advice: Advice | None) -> dict[str, object]:
-    network = advice.settings.get("sandbox", {}).get("network", {}) if advice else {}
-    shown = {key: network[key] for key in ("strictAllowlist", "allowedDomains") if key in network}
-    return {"sandbox": {"network": shown}}

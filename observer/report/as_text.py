@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from collectors.records import RETRY
+from observer.agents import registry
 from observer.ingest.health import SourceStatus
 from observer.report.build import Denial, Report
 from observer.report.outside import Unsandboxed
@@ -36,9 +37,11 @@ def next_step(report: Report) -> str | None:
     if not agents or report.window.label == "all":
         return None
     if all(agent.blind and agent.blind.cause == "missing" for agent in agents):
+        first = registry.get(agents[0].name)
+        title, variable = first.words.title, first.profile().variable
         return (
-            "Claude Code has left no transcripts here (is CLAUDE_CONFIG_DIR set?). `observer demo`"
-            " shows what you would get, and `observer init` turns the sandbox on."
+            f"{title} has left no transcripts here (is {variable} set?)."
+            " `observer demo` shows what you would get, and `observer init` turns the sandbox on."
         )
     if not (report.seen or any(report.commands.values()) or report.confined):
         return (
@@ -117,7 +120,7 @@ def _outside(report: Report) -> Iterator[str]:
     if total > COMMANDS_SHOWN:
         yield f"  and {total - COMMANDS_SHOWN:,} more"
     if any(item.command.why == RETRY for item in report.outside):
-        yield '  To forbid such retries: {"sandbox":{"allowUnsandboxedCommands":false}}'
+        yield f"  To forbid such retries: {registry.get().words.forbid_retries}"
 
 
 def _unsandboxed(item: Unsandboxed) -> Iterator[str]:

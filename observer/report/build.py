@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from observer.agents.claude.model import Policies
+from observer.agents.interface import Policies
 from observer.diagnosis.remedies import Case, Remedy, remedy
 from observer.events import reading
 from observer.events.knowledge import noise_test
@@ -87,7 +87,8 @@ def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) 
     for group in groups:
         sample = group.sample
         target = sample.target if group.is_remainder else group.target
-        found = remedy(Case(sample, target or "", policies[sample.project], is_noise(sample)))
+        policy = policies[sample.project]
+        found = remedy(Case(sample, target or "", policies.agent, policy, is_noise(sample)))
         yield Denial(group, Remedy(TOO_MANY, alarm=found.alarm) if group.is_remainder else found)
 
 

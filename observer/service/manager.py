@@ -8,6 +8,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from observer import locations
+from observer.agents import registry
 from observer.errors import FAILED, Refusal
 from observer.terminal import printable, show
 
@@ -36,7 +37,7 @@ def daemon_environment() -> dict[str, str]:
     return {
         "OBSERVER_STATE_DIR": str(locations.state_dir()),
         "OBSERVER_CONFIG": str(locations.config_file()),
-        "CLAUDE_CONFIG_DIR": str(locations.claude_dir()),
+        **{agent.profile().variable: str(agent.profile().directory) for agent in registry.every()},
     }
 
 

@@ -16,7 +16,7 @@ from collectors.records import Batch, Origin, Sighting
 from collectors.redact import redact_command, redact_text
 from collectors.seatbelt.message import classify
 from collectors.sums import Sums
-from observer import locations
+from observer.agents.claude import profile as claude_profile
 from observer.store import clock, schema
 from observer.store.schema import THIS_MACHINE, VERSION
 from observer.store.store import Ledger, Store
@@ -96,7 +96,9 @@ class FromFormat1:
         if len(named) == 1:
             self.usual = named.pop()
         else:
-            self.usual = self._add_profile("~/.claude" if named else str(locations.claude_dir()))
+            self.usual = self._add_profile(
+                "~/.claude" if named else str(claude_profile.directory())
+            )
 
     def _add_profile(self, directory: str) -> int:
         # The store has come along from another home directory.

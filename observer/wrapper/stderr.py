@@ -1,19 +1,12 @@
-"""Take the proxy's debug lines out of a headless client's stderr, and keep only the verdicts."""
+"""Take the proxy's debug lines out of a headless client's stderr."""
 
 import os
 import re
 import select
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import Path
+from typing import Protocol
 
-from collectors.claude.debuglines import MARK_INTERVAL, PREFIX, VERDICT, mark
-from collectors.claude.sessions import session_of
-from observer import locations
-
-FILE = "verdicts.txt"
 # With FORCE_COLOR, the client paints what it writes to stderr.
 COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 LEADING_COLOUR = re.compile(rb"(?:\x1b\[[\d;]*m)*(?:\x1b(?:\[[\d;]*)?$)?")
@@ -22,10 +15,19 @@ MAX_KEPT = 4096
 PIPE_CAPACITY = 1 << 20
 
 
+class Recorder(Protocol):
+    """Is given the lines that start with its `prefix`."""
+
+    prefix: bytes
+
+    def record(self, lines: list[bytes]) -> None: ...
+
+
 class Splitter:
     """Holds text back only while it could still be the start of a debug line."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: bytes) -> None:
+        self._prefix = prefix
         self._held = b""
         self._passing = False
 
@@ -33,16 +35,18 @@ class Splitter:
         """Give what is to be passed on, and the debug lines. No data means the end."""
         passed, debug = [], []
         # The client writes a debug line in one piece, even after a line that it left unfinished.
-        self._passing = self._passing and not data.startswith(PREFIX)
+        self._passing = self._passing and not data.startswith(self._prefix)
         *lines, rest = (self._held + data).split(b"\n")
         for line in lines:
-            if not self._passing and _uncoloured(line).startswith(PREFIX):
+            if not self._passing and _uncoloured(line).startswith(self._prefix):
                 debug.append(COLOUR.sub(b"", line[:MAX_KEPT]))
             else:
                 passed.append(line + b"\n")
             self._passing = False
-        start = _uncoloured(rest)[: len(PREFIX)]
-        if not self._passing and (start == PREFIX or (data and PREFIX.startswith(start))):
+        start = _uncoloured(rest)[: len(self._prefix)]
+        if not self._passing and (
+            start == self._prefix or (data and self._prefix.startswith(start))
+        ):
             self._held = rest[:MAX_KEPT]
         else:
             self._held, self._passing = b"", self._passing or bool(rest)
@@ -54,40 +58,6 @@ def _uncoloured(line: bytes) -> bytes:
     return LEADING_COLOUR.sub(b"", line, count=1)
 
 
-class Recorder:
-    def __init__(self, client: int, run: Path) -> None:
-        self._client, self._run = client, run
-        self._verdict = re.compile(re.escape(PREFIX) + VERDICT.encode())
-        self._marked = 0.0
-        self._broken = False
-
-    def record(self, lines: list[bytes]) -> None:
-        verdicts = [line for line in lines if self._verdict.match(line)]
-        now = time.time()
-        if self._broken or not (verdicts or abs(now - self._marked) >= MARK_INTERVAL / 2):
-            return
-        stamp = datetime.fromtimestamp(now, UTC).isoformat().replace("+00:00", "Z")
-        text = b"".join(b"%s %s\n" % (stamp.encode(), line) for line in verdicts)
-        if session := self._session():
-            text, self._marked = mark(stamp, session) + text, now
-        try:
-            with open(self._run / FILE, "ab", opener=_private) as file:
-                file.write(text)
-        except OSError:
-            # A verdict is lost, so no later mark may vouch for this session.
-            self._broken = True
-
-    def _session(self) -> str | None:
-        if session := session_of(locations.claude_dir(), self._client):
-            return session
-        # Started through a script, the client has another pid. Its log is named for a session.
-        return next((path.name.partition(".")[0] for path in self._run.glob("*-*-*.txt")), None)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
 class Filter:
     """Carries the client's stderr from a pipe to ours. Only `select` ever waits."""
 
@@ -96,7 +66,7 @@ class Filter:
         self.waiting = bytearray()
         self.refused = False
         self._pipe, self._recorder, self._hide = pipe, recorder, hide
-        self._splitter = Splitter()
+        self._splitter = Splitter(recorder.prefix)
         self._ended = False
 
     @property

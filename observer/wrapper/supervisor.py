@@ -7,9 +7,8 @@ or still be writing when the caller reads.
 import os
 import resource
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 from observer.wrapper.guard import RELAYED, Guard
@@ -23,7 +22,12 @@ PATIENCE_SECONDS = 1
 
 class Supervisor:
     def __init__(
-        self, argv: Sequence[str], environment: Mapping[str, str], run: Path, lock: int, hide: bool
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        recorder_for: Callable[[int], Recorder],
+        lock: int,
+        hide: bool,
     ) -> None:
         """Make the client's process, which waits for `serve`. If this raises, it never starts."""
         self._signals, self._wakeup = os.pipe()
@@ -40,7 +44,7 @@ class Supervisor:
 
         self._client = fork(start_when_released)
         os.close(writing)
-        self._stderr = Filter(reading, Recorder(self._client, run), hide)
+        self._stderr = Filter(reading, recorder_for(self._client), hide)
         self._guard = Guard(self._client, self._stderr, lock)
         self._told_to_end = False
 

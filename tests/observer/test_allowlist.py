@@ -380,7 +380,7 @@ def test_nothing_is_written_that_managed_settings_may_ignore(
 ):
     three_days(home)
     home.file(f"managed/{name}", content)
-    monkeypatch.setattr("observer.locations.managed_dir", lambda: home.path / "managed")
+    monkeypatch.setattr("observer.agents.claude.profile.managed_dir", lambda: home.path / "managed")
     assert run(["propose", "--apply", "--force", "--yes"]) == 1
     assert words in capsys.readouterr().err and not home.settings_file.exists()
 

@@ -6,11 +6,14 @@ import time
 
 import pytest
 
+from observer.agents import registry
 from observer.cli.main import run
-from observer.doctor.examination import RULES
+from observer.doctor import examination
 from tests.support.home import wait_for
 from tests.support.needs import shared
 from tests.support.work import days_of_work
+
+RULES = examination.rules(registry.get())
 
 LINUX = ("--platform", "linux")
 
@@ -289,7 +292,7 @@ def test_a_bad_window_is_named(home):
 
 @pytest.fixture
 def managed(home, monkeypatch):
-    monkeypatch.setattr("observer.locations.managed_dir", lambda: home.path / "managed")
+    monkeypatch.setattr("observer.agents.claude.profile.managed_dir", lambda: home.path / "managed")
     return lambda data: home.file("managed/managed-settings.json", json.dumps(data))
 
 
@@ -490,7 +493,7 @@ def test_public_reports_get_their_diagnosis(home, doctor, monkeypatch, name):
     assert {case["id"] for case in cases if case["kind"] == "settings"} == set(DIAGNOSES)
     given = next(case["input"] for case in cases if case["id"] == name)
     text = given.get("settings_text") or json.dumps(given["settings"])
-    monkeypatch.setattr("observer.locations.managed_dir", lambda: home.path / "managed")
+    monkeypatch.setattr("observer.agents.claude.profile.managed_dir", lambda: home.path / "managed")
     places = {"user": ".claude/settings.json", "managed": "managed/managed-settings.json"}
     places |= {
         "project": "project/.claude/settings.json",

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from observer.agents.claude.commands import is_unsettled
+from observer.grants.patterns import is_unsettled
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from collectors.claude.debuglines import PREFIX
 from observer.wrapper.stderr import Splitter
 from tests.support.home import wait_for
 
@@ -225,7 +226,7 @@ def test_the_sidecar_is_a_new_program_and_imports_nothing_from_the_project(home)
 
 def test_what_forks_loads_neither_psutil_nor_sqlite(home):
     imports = run(home, "true", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "observer.agents.claude.launcher" in imports
+    assert "observer.wrapper.supervisor" in imports
     assert "psutil" not in imports and "sqlite" not in imports
 
 
@@ -306,7 +307,7 @@ def test_any_split_of_stderr_gives_the_same_result(size):
     stream = f"{VERDICT}\n\x1b[0m\x1b[31m{VERDICT}\x1b[0m\n".encode() + kept.replace(
         b"\xff", b"\xff\n"
     )
-    splitter = Splitter()
+    splitter = Splitter(PREFIX)
     results = [splitter.feed(stream[at : at + size]) for at in range(0, len(stream) + size, size)]
     assert b"".join(passed for passed, _ in results) == kept.replace(b"\xff", b"\xff\n")
     assert [line for _, lines in results for line in lines] == [VERDICT.encode()] * 2

@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+from observer.agents import registry
 from observer.agents.claude import files, keys
 from observer.agents.claude.grant_keys import SWITCHES, granted, setting_of
-from observer.agents.claude.lint.context import Context, Problem
+from observer.agents.claude.lint.context import Context
 from observer.agents.claude.lint.vetting import vetted
-from observer.agents.claude.model import Policy
+from observer.agents.claude.policy import ClaudePolicy
+from observer.agents.lint import Problem, Subject
 from observer.cli.main import run
 from observer.grants import places, types
 from observer.grants.safety import danger
@@ -54,7 +56,7 @@ VERDICTS = {
 
 
 def kind(grant):
-    found = danger(grant)
+    found = danger(grant, [registry.get().profile()])
     return found and found.kind
 
 
@@ -73,7 +75,7 @@ def test_each_grant_gets_its_verdict(grant, expected):
 
 
 def test_only_the_switch_for_local_ports_is_safe():
-    assert [switch for switch in SWITCHES if not danger(switch)] == [types.LOCAL_PORTS]
+    assert [switch for switch in SWITCHES if not danger(switch, [])] == [types.LOCAL_PORTS]
 
 
 def test_links_are_followed_both_ways(home):
@@ -102,8 +104,8 @@ def test_a_home_can_be_anywhere(monkeypatch, top):
     [Host("a.test"), WritePath("/a"), ReadPath("/a"), Socket("/a"), MachService("a"), Exclusion("a *"), *SWITCHES],
 )  # fmt: skip
 def test_a_grant_reads_back_from_its_setting(home, grant):
-    path = home.settings(keys.fragment(*setting_of(grant)))
-    assert [found for found, _ in granted(Policy([files.load(path, "user")]))] == [grant]
+    path = home.settings(setting_of(grant))
+    assert [found for found, _ in granted(ClaudePolicy([files.load(path, "user")]))] == [grant]
 
 
 @pytest.fixture
@@ -173,7 +175,7 @@ def test_no_lint_fix_opens_too_much(findings, key, unsafe, safe, rule):
 )
 def test_any_rules_fix_can_be_vetted(home, key, value, kept):
     problem = Problem(None, "", "Write:", keys.fragment(key, value))
-    context = Context([], home.project, "linux", None, None)
+    context = Context(Subject([], home.project, "linux"))
     assert (vetted(problem, context) == problem) == kept
 
 

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from observer.agents.claude import files
+from observer.agents.drafts import Draft
 from observer.changes import applying
-from observer.changes.editing import Draft
 from observer.cli.main import run
 from observer.errors import Refusal
 from tests.support.home import OBSERVER

@@ -10,7 +10,7 @@ from collectors import shell
 from collectors.endpoints import normalise, split_endpoint
 from observer.agents.claude import commands, filesystem
 from observer.agents.claude.files import load
-from observer.agents.claude.model import Policy
+from observer.agents.claude.policy import ClaudePolicy
 from tests.support.lab import BYPASS, sandbox
 
 PATTERNS = [
@@ -46,7 +46,7 @@ FILES = {
 
 
 def policy_of(lab, scopes):
-    return Policy(load(lab.put(FILES[scope], data), scope) for scope, data in scopes.items())
+    return ClaudePolicy(load(lab.put(FILES[scope], data), scope) for scope, data in scopes.items())
 
 
 def generate(seed):
@@ -205,7 +205,7 @@ def test_paths_are_judged_as_the_client_judges_them(lab, monkeypatch):
     (result,) = lab.run(["sh check.sh"], settings, arguments=BYPASS)
     monkeypatch.setenv("HOME", "/home/dev")
     file = load(lab.home / FILES["user"], "user", Path("/home/dev/.claude"))
-    policy = Policy([file], Path("/home/dev/project"))
+    policy = ClaudePolicy([file], Path("/home/dev/project"))
     ours = [filesystem.judge_read(policy, f"/home/dev/{name}").verdict for name in reads]
     ours += [filesystem.judge_write(policy, f"/home/dev/{name}").verdict for name in writes]
     theirs = ["allow" if word == "y" else "deny" for word in result["text"].split()]
@@ -284,7 +284,7 @@ def test_scopes_together_are_judged_as_the_client_judges_them(lab, monkeypatch, 
     # A write into a hidden directory seems to work, so only the real file tells.
     theirs |= {f"write {path}" for path in paths if "w" in (lab.home / path).read_text()}
     monkeypatch.setenv("HOME", "/home/dev")
-    policy = Policy(read, Path("/home/dev/project"))
+    policy = ClaudePolicy(read, Path("/home/dev/project"))
     ours = {host: policy.judge_host(host, 80) for host in hosts}
     for path in paths:
         ours[f"read {path}"] = filesystem.judge_read(policy, f"/home/dev/{path}")

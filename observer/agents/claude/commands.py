@@ -2,14 +2,20 @@
 
 import re
 
-from msgspec import Struct
-
 from collectors import shell
-from collectors.redact import CUT, HIDDEN
 from collectors.shell import Part
 from observer.agents.claude import keys
-from observer.agents.claude.model import Entry, Policy, Ruling
-from observer.agents.claude.rules import command_matches, could_match, first_word
+from observer.agents.claude.model import Settings
+from observer.agents.settings import (
+    Entry,
+    Placement,
+    Ruling,
+)
+from observer.grants.patterns import (
+    command_matches,
+    excludes,
+    spellings_of,
+)
 
 # The client keeps a command in the sandbox when the shell around it could act on its own.
 CONFINING = {
@@ -35,39 +41,17 @@ INLINE_CODE = re.compile(r"(?:(?:ba|z|da)?sh|python[\d.]*) (?:-\S+ )*-[a-z]*c\b|
 HARMLESS_VARIABLES = ("NODE_ENV", "LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "RUST_BACKTRACE")
 
 
-class Placement(Struct, frozen=True):
-    leaves: bool
-    why: str
-    entries: tuple[Entry, ...] = ()
-
-
-def _plain(part: Part) -> str:
-    """Quotes around a simple word mean nothing to the shell, nor to the client."""
-    return " ".join(re.sub(r"""^(['"])([\w./:=-]+)\1$""", r"\2", word) for word in part.words)
-
-
-def _spellings(part: Part, refusing: bool) -> set[str]:
-    """A rule that refuses also sees through a directory and through xargs."""
-    inner = part.unwrapped
-    found = {_plain(part), _plain(inner)}
-    if refusing:
-        found.add(_plain(Part((inner.program, *inner.words[1:]))))
-        if inner.program == "xargs" and inner.words[1:]:
-            found |= _spellings(Part(("env", *inner.words[1:])), True)
-    return found
-
-
-def judge_part(policy: Policy, part: Part) -> Ruling:
+def judge_part(policy: Settings, part: Part) -> Ruling:
     """Deny, then ask, then allow."""
     for effect in ("deny", "ask", "allow"):
-        spellings = _spellings(part, effect != "allow")
+        spellings = spellings_of(part, effect != "allow")
         for rule, entry in policy.rules(effect, "Bash"):
             if any(command_matches(rule.argument or "*", text) for text in spellings):
                 return Ruling(effect, f"it matches {entry.value}", entry)
     return Ruling("ask", "no rule matches, so the permission mode decides")
 
 
-def exclusions(policy: Policy) -> list[Entry]:
+def exclusions(policy: Settings) -> list[Entry]:
     managed_only = policy.flag("sandbox.allowManagedExcludedCommandsOnly")
     entries = policy.entries(keys.EXCLUDED)
     return [entry for entry in entries if entry.file.scope == "managed" or not managed_only]
@@ -77,34 +61,7 @@ def matches_everything(entry: Entry) -> bool:
     return all(command_matches(entry.value, text) for text in ("ls -l", "make all"))
 
 
-def excludes(pattern: str, part: Part) -> bool:
-    return any(command_matches(pattern, text) for text in _spellings(part, False))
-
-
-def is_unsettled(pattern: str, stored: str | None) -> bool:
-    """Whether a stored command has lost what would tell if a pattern matches a part of it."""
-    if stored is None or CUT in stored:
-        return True
-    for part in shell.parse(stored).parts:
-        spellings = _spellings(part, True)
-        if any(could_match(pattern, text) for text in spellings) and not any(
-            command_matches(pattern, text) for text in spellings
-        ):
-            return True
-    return False
-
-
-def words_of(patterns: list[str]) -> set[str]:
-    """A stored command that any of the patterns may match has one of these in it."""
-    words = set()
-    for pattern in patterns:
-        words |= {first_word(pattern), CUT}
-        if pattern.startswith("*"):
-            words.add(HIDDEN)
-    return words
-
-
-def place(policy: Policy, command: str) -> Placement:
+def place(policy: Settings, command: str) -> Placement:
     script, entries = shell.parse(command), exclusions(policy)
     matched = [next((e for e in entries if excludes(e.value, p)), None) for p in script.parts]
     found = tuple(entry for entry in matched if entry)
@@ -156,3 +113,10 @@ def _git_reaches_out(arguments: list[str]) -> bool:
         return True
     creates = arguments[:1] in (["init"], ["clone"])
     return creates and arguments[-1].strip("'\"").startswith(("/", "~", ".."))
+
+
+def can_never_match(entry: Entry) -> str | None:
+    script = shell.parse(entry.value)
+    if len(script.parts) > 1:
+        return "each part of a command is matched on its own"
+    return confining(script) if script.understood else None

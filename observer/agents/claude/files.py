@@ -5,97 +5,30 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-from msgspec import Struct
-
 from collectors.files import open_regular
-from observer import locations
+from observer.agents.claude import profile
 from observer.agents.claude.keys import KEYS
 from observer.agents.claude.measured import STRICTER
 from observer.agents.claude.schema import faults_in
-from observer.agents.claude.shapes import Fault, Scope
-from observer.agents.claude.shapes import KeyPath as KeyPath
+from observer.agents.settings import (
+    MISSING,
+    Fault,
+    KeyPath,
+    Scope,
+    SettingsFile,
+    lookup,
+)
 
 MAX_SIZE = 8 << 20
-MISSING: Any = object()
-
-
-class SettingsFile(Struct, eq=False):
-    """`unreadable` is the operating system's reason. `base` is what relative paths start from.
-
-    `faults` cost the file, or a key of a managed one. What is `tolerated` costs only the value.
-    A `forgiven` file is read as it would be once its faults are mended.
-    """
-
-    scope: Scope
-    path: Path
-    base: Path
-    raw: bytes | None = None
-    data: dict[str, Any] = {}
-    faults: list[Fault] = []
-    tolerated: list[Fault] = []
-    unreadable: str | None = None
-    forgiven: bool = False
-
-    @property
-    def name(self) -> str:
-        return locations.abbreviate(self.path)
-
-    @property
-    def exists(self) -> bool:
-        return self.raw is not None or bool(self.unreadable)
-
-    @property
-    def dropped(self) -> bool:
-        """A managed file loses only the faulty keys, so that its policy still holds."""
-        by_key = self.scope == "managed" or self.forgiven
-        return any(not fault.path or not by_key for fault in self.faults)
-
-    def written(self, key: str) -> Any:
-        """What the file says, or MISSING."""
-        return lookup(self.data, key)
-
-    def honoured(self, key: str) -> Any:
-        """What the client takes from it, or MISSING."""
-        value = self._taken(key)
-        if value is MISSING or tuple(key.split(".")) not in self._spoilt:
-            return value
-        if self.scope != "managed" or key not in STRICTER or value is None:
-            return MISSING
-        return value == "true" if value in ("true", "false") else STRICTER[key]
-
-    def items(self, key: str) -> list[tuple[int, Any]]:
-        """What the client takes from a list. A faulty item does not cost the others."""
-        value, path = self._taken(key), tuple(key.split("."))
-        listed = enumerate(value if isinstance(value, list) else ())
-        spoilt = self._spoilt
-        return [(index, item) for index, item in listed if (*path, index) not in spoilt]
-
-    @property
-    def _spoilt(self) -> set[KeyPath]:
-        """Each path that has a fault at it, or beneath it."""
-        return {fault.path[: n + 1] for fault in self.faults for n in range(len(fault.path))}
-
-    def _taken(self, key: str) -> Any:
-        if self.dropped or (key in KEYS and self.scope not in KEYS[key].scopes):
-            return MISSING
-        return lookup(self.data, key)
-
-
-def lookup(data: Any, key: str) -> Any:
-    for name in key.split("."):
-        if not isinstance(data, dict) or name not in data:
-            return MISSING
-        data = data[name]
-    return data
 
 
 def user_path() -> Path:
-    return locations.claude_dir() / "settings.json"
+    return profile.directory() / "settings.json"
 
 
 def managed_paths() -> list[Path]:
     """In order of precedence: a later drop-in overrides an earlier one, and the main file."""
-    directory = locations.managed_dir()
+    directory = profile.managed_dir()
     main, folder = directory / "managed-settings.json", directory / "managed-settings.d"
     try:
         names = sorted(os.listdir(folder), reverse=True)
@@ -114,16 +47,24 @@ def scope_of(path: Path) -> Scope:
         return "managed"
     if path.name == "settings.local.json":
         return "local"
-    in_project = path.parent.name == ".claude" and path.parent != locations.claude_dir()
+    in_project = path.parent.name == ".claude" and path.parent != profile.directory()
     return "project" if in_project and path.name == "settings.json" else "user"
 
 
 def project_files(project: Path) -> list[SettingsFile]:
     directory = project / ".claude"
     found = [load(directory / "settings.local.json", "local", project)]
-    if directory != locations.claude_dir():
+    if directory != profile.directory():
         found.append(load(directory / "settings.json", "project", project))
     return found
+
+
+def project_of(file: SettingsFile) -> str | None:
+    return str(file.base) if _is_in_project(file.path, file.scope) else None
+
+
+def _is_in_project(path: Path, scope: Scope) -> bool:
+    return scope in ("local", "project") and path.parent.name == ".claude"
 
 
 def discover(project: Path | None) -> list[SettingsFile]:
@@ -135,8 +76,10 @@ def discover(project: Path | None) -> list[SettingsFile]:
 
 
 def load(path: Path, scope: Scope, base: Path | None = None) -> SettingsFile:
-    in_project = scope in ("local", "project") and path.parent.name == ".claude"
-    file = SettingsFile(scope, path, base or (path.parent.parent if in_project else path.parent))
+    in_project = _is_in_project(path, scope)
+    file = SettingsFile(
+        profile.NAME, scope, path, base or (path.parent.parent if in_project else path.parent)
+    )
     try:
         with open_regular(path) as stream:
             raw = stream.read(MAX_SIZE + 1)
@@ -187,5 +130,30 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"
 
 
-def dotted(path: KeyPath) -> str:
-    return ".".join(step for step in path if isinstance(step, str))
+def honoured(file: SettingsFile, key: str) -> Any:
+    """What the client takes from it, or MISSING."""
+    value = _taken(file, key)
+    if value is MISSING or tuple(key.split(".")) not in _spoilt(file):
+        return value
+    if file.scope != "managed" or key not in STRICTER or value is None:
+        return MISSING
+    return value == "true" if value in ("true", "false") else STRICTER[key]
+
+
+def items(file: SettingsFile, key: str) -> list[tuple[int, Any]]:
+    """What the client takes from a list. A faulty item does not cost the others."""
+    value, path = _taken(file, key), tuple(key.split("."))
+    listed = enumerate(value if isinstance(value, list) else ())
+    spoilt = _spoilt(file)
+    return [(index, item) for index, item in listed if (*path, index) not in spoilt]
+
+
+def _spoilt(file: SettingsFile) -> set[KeyPath]:
+    """Each path that has a fault at it, or beneath it."""
+    return {fault.path[: n + 1] for fault in file.faults for n in range(len(fault.path))}
+
+
+def _taken(file: SettingsFile, key: str) -> Any:
+    if file.dropped or (key in KEYS and file.scope not in KEYS[key].scopes):
+        return MISSING
+    return lookup(file.data, key)

@@ -6,10 +6,17 @@ from pathlib import Path
 
 from collectors.filepolicy import FilePolicy
 from collectors.paths import absolute, closest, covers, has_glob, is_under, physical
-from observer import locations
-from observer.agents.claude import keys
-from observer.agents.claude.files import MISSING, SettingsFile
-from observer.agents.claude.model import Entry, Policy, Ruling
+from observer.agents.claude import keys, profile
+from observer.agents.claude.files import items
+from observer.agents.claude.model import Settings
+from observer.agents.settings import (
+    MISSING,
+    TRUSTED,
+    Entry,
+    Ruling,
+    SettingsFile,
+)
+from observer.grants import places
 
 # Since 2.1.341 the client hides these without being told to.
 HIDDEN_BY_DEFAULT = (
@@ -17,8 +24,7 @@ HIDDEN_BY_DEFAULT = (
     *("~/.terraform.d/credentials.tfrc.json", "~/.terraformrc", "~/.gnupg"),
     *("~/.claude/.credentials.json", "~/.claude/.device-keys.json"),
 )
-SHOWN_NAMES = ("/known_hosts", "/allowed_signers")
-SHOWN_BY_DEFAULT = tuple(f"~/.ssh{name}" for name in SHOWN_NAMES)
+SHOWN_BY_DEFAULT = tuple(f"~/.ssh{name}" for name in places.PUBLIC_NAMES)
 USERS_PLACES = ("~", "/home", "/Users", "/root", "/mnt", "/media", "/Volumes", "/srv")
 BLOCKS_TOOL = {
     "Read": ("blockReadsOutsideWorkingDirectories", "blockFileToolReadsOutsideWorkingDirectories"),
@@ -58,17 +64,17 @@ def _expand(path: str, base: Path) -> str:
     return physical("/" + absolute(path, str(base)).lstrip("/"))
 
 
-def _setting(policy: Policy, key: str) -> Iterator[Entry]:
+def _setting(policy: Settings, key: str) -> Iterator[Entry]:
     return (entry.with_value(resolve(entry)) for entry in policy.entries(key) if entry.value)
 
 
-def _rules(policy: Policy, effect: str, tool: str) -> Iterator[Entry]:
+def _rules(policy: Settings, effect: str, tool: str) -> Iterator[Entry]:
     for rule, entry in policy.rules(effect, tool):
         if rule.argument:
             yield entry.with_value(resolve_rule(rule.argument, entry, policy.project))
 
 
-def _listed(policy: Policy, effect: str, reading: bool = False) -> Iterator[Entry]:
+def _listed(policy: Settings, effect: str, reading: bool = False) -> Iterator[Entry]:
     """The paths in `filesystem.allow`, `ask` or `deny`. One with access "write" spares reads."""
     for entry in policy.entries(f"sandbox.filesystem.{effect}"):
         rule = entry.value if isinstance(entry.value, dict) else {"path": entry.value}
@@ -98,7 +104,7 @@ def skipped_on_linux(path: str) -> bool:
     return has_glob(path.removesuffix("/**"))
 
 
-def credential_files(policy: Policy) -> list[Entry]:
+def credential_files(policy: Settings) -> list[Entry]:
     """Those that are denied or masked, each with its whole path as its value."""
     return [
         entry.with_value(resolve(entry.with_value(entry.value["path"])))
@@ -107,7 +113,7 @@ def credential_files(policy: Policy) -> list[Entry]:
     ]
 
 
-def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
+def judge_read(policy: Settings, path: str, defaults: bool = True) -> Ruling:
     if entry := _lifted(policy):
         return Ruling("allow", "file isolation is switched off", entry)
     if entry := _closest(credential_files(policy), path):
@@ -130,7 +136,7 @@ def judge_read(policy: Policy, path: str, defaults: bool = True) -> Ruling:
     return Ruling("allow", "reads are allowed unless a path is denied")
 
 
-def _hidden_by_preset(policy: Policy, path: str) -> bool:
+def _hidden_by_preset(policy: Settings, path: str) -> bool:
     preset = policy.setting("sandbox.credentials.preset")
     if (preset and preset.value == "none") or _open_files(policy):
         return False
@@ -138,7 +144,7 @@ def _hidden_by_preset(policy: Policy, path: str) -> bool:
     return _among(path, HIDDEN_BY_DEFAULT) and not (public_key or _among(path, SHOWN_BY_DEFAULT))
 
 
-def _openings(policy: Policy, denials: list[Entry], path: str, preset: bool) -> list[Entry]:
+def _openings(policy: Settings, denials: list[Entry], path: str, preset: bool) -> list[Entry]:
     """A project cannot open the preset's stores, nor what is hidden under an administrator."""
     entries = list(_setting(policy, keys.ALLOW_READ))
     if policy.flag("sandbox.filesystem.allowManagedReadPathsOnly"):
@@ -146,20 +152,20 @@ def _openings(policy: Policy, denials: list[Entry], path: str, preset: bool) -> 
     guarded = policy.locked or any(
         entry.file.scope in keys.ADMIN for entry in (*denials, *credential_files(policy))
     )
-    trusted = [entry for entry in denials if entry.file.scope in keys.TRUSTED]
+    trusted = [entry for entry in denials if entry.file.scope in TRUSTED]
     if preset or (guarded and _closest(trusted, path)):
-        return [entry for entry in entries if entry.file.scope in keys.TRUSTED]
+        return [entry for entry in entries if entry.file.scope in TRUSTED]
     return entries
 
 
-def _outside(policy: Policy, key: str, path: str) -> Entry | None:
+def _outside(policy: Settings, key: str, path: str) -> Entry | None:
     """The setting that holds this path to be outside the working directories."""
     entry = next((e for e in policy.settings(f"permissions.{key}") if e.value), None)
     added = list(_setting(policy, "permissions.additionalDirectories"))
     return None if not entry or _in_project(policy, path) or _closest(added, path) else entry
 
 
-def _blocked_outside(policy: Policy, path: str) -> Entry | None:
+def _blocked_outside(policy: Settings, path: str) -> Entry | None:
     """The sandbox hides the users' own places, and leaves the system's readable."""
     entry = _outside(policy, "blockReadsOutsideWorkingDirectories", path)
     if entry and _among(path, USERS_PLACES) and not _closest(_grants(policy), path):
@@ -167,18 +173,18 @@ def _blocked_outside(policy: Policy, path: str) -> Entry | None:
     return None
 
 
-def _in_project(policy: Policy, path: str) -> bool:
+def _in_project(policy: Settings, path: str) -> bool:
     return bool(policy.project) and is_under(physical(path), physical(str(policy.project)))
 
 
-def _grants(policy: Policy) -> list[Entry]:
+def _grants(policy: Settings) -> list[Entry]:
     grants = [*_setting(policy, keys.ALLOW_WRITE), *_listed(policy, "allow")]
     grants += _rules(policy, "allow", "Edit")
     grants += _setting(policy, "permissions.additionalDirectories")
     return _enforced(policy, [entry for entry in grants if policy.may_loosen(entry.file)])
 
 
-def judge_write(policy: Policy, path: str) -> Ruling:
+def judge_write(policy: Settings, path: str) -> Ruling:
     if entry := _lifted(policy):
         return Ruling("allow", "file isolation is switched off", entry)
     project = str(policy.project) if policy.project else None
@@ -186,7 +192,7 @@ def judge_write(policy: Policy, path: str) -> Ruling:
     denials = _enforced(policy, [*denials, *_listed(policy, "deny")])
     grants = _grants(policy)
     files = FilePolicy(writable=_paths(grants), protected=_paths(denials))
-    own = tuple(f"{locations.claude_dir()}/{name}" for name in CLIENTS_OWN)
+    own = tuple(f"{profile.directory()}/{name}" for name in CLIENTS_OWN)
     if files.protects(path, project) or _among(path, own):
         if entry := _closest(denials, path):
             return Ruling("deny", "it is write-denied", entry)
@@ -204,7 +210,7 @@ def judge_write(policy: Policy, path: str) -> Ruling:
     return Ruling("deny", "it is outside the project and every granted path")
 
 
-def _open_files(policy: Policy) -> Entry | None:
+def _open_files(policy: Settings) -> Entry | None:
     """On macOS, `limits: "network"` opens files, unless another setting speaks for closing them."""
     limits = policy.settings("sandbox.limits")
     if policy.platform != "macos" or not limits or any(e.value != "network" for e in limits):
@@ -219,7 +225,7 @@ def _open_files(policy: Policy) -> Entry | None:
     return None if closing else limits[0]
 
 
-def _lifted(policy: Policy) -> Entry | None:
+def _lifted(policy: Settings) -> Entry | None:
     """Where managed settings say anything of files, only they can switch isolation off."""
     entry = policy.setting("sandbox.filesystem.disabled")
     if not entry or not entry.value:
@@ -232,11 +238,11 @@ def _pins_isolation(file: SettingsFile) -> bool:
     return (
         file.written("sandbox.filesystem") is not MISSING
         or file.written("sandbox.credentials.preset") == "standard"
-        or any(item["mode"] == "deny" for _, item in file.items(keys.CREDENTIAL_FILES))
+        or any(item["mode"] == "deny" for _, item in items(file, keys.CREDENTIAL_FILES))
     )
 
 
-def _enforced(policy: Policy, entries: list[Entry]) -> list[Entry]:
+def _enforced(policy: Settings, entries: list[Entry]) -> list[Entry]:
     """A bare name in a rule matches at any depth, and Linux enforces it at the top."""
     if policy.platform == "macos":
         return entries
@@ -249,7 +255,7 @@ def _enforced(policy: Policy, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in at_top if not skipped_on_linux(entry.value)]
 
 
-def judge_tool(policy: Policy, tool: str, path: str) -> Ruling:
+def judge_tool(policy: Settings, tool: str, path: str) -> Ruling:
     """Read and Edit run in the client itself, where only permission rules hold them."""
     for key in BLOCKS_TOOL[tool]:
         if blocking := _outside(policy, key, path):
@@ -260,3 +266,13 @@ def judge_tool(policy: Policy, tool: str, path: str) -> Ruling:
             if pattern is None or covers(pattern, physical(path)):
                 return Ruling(effect, f"it matches {entry.value}", entry)
     return Ruling("ask", "no rule matches, so the permission mode decides")
+
+
+def credential_paths(policy: Settings) -> dict[str, bool]:
+    """Each credential file that the settings deny or mask, and whether it is masked."""
+    hidden = map(resolve, policy.entries(keys.DENY_READ))
+    found = {path.removesuffix("/**"): False for path in hidden if places.is_credential(path)}
+    for entry in credential_files(policy):
+        path, masked = entry.value, entry.written["mode"] == "mask"
+        found[path] = found.get(path, True) and masked and not os.path.isdir(path)
+    return {path: masked for path, masked in found.items() if not has_glob(path)}

@@ -1,12 +1,14 @@
 """How Claude Code's settings spell a grant."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import structs
 
 from observer.agents.claude import commands, filesystem, keys
-from observer.agents.claude.model import Entry, Policy
+from observer.agents.claude.model import Settings
+from observer.agents.settings import (
+    Entry,
+)
 from observer.grants import types
 from observer.grants.types import Exclusion, Grant, Host, MachService, ReadPath, Socket, WritePath
 
@@ -20,7 +22,7 @@ LISTS: dict[type, str] = {
     MachService: MACH_SERVICES,
     Exclusion: keys.EXCLUDED,
 }
-SWITCHES = {
+SWITCHES: dict[types.Switch, str] = {
     types.LOCAL_PORTS: "sandbox.network.allowLocalBinding",
     types.ALL_SOCKETS: "sandbox.network.allowAllUnixSockets",
     types.APPLE_EVENTS: "sandbox.allowAppleEvents",
@@ -31,14 +33,17 @@ SWITCHES = {
 }
 
 
-def setting_of(grant: Grant) -> tuple[str, Any]:
-    """The key, and the value to merge into it."""
+def key_of(kind: type | types.Switch) -> str:
+    return SWITCHES[kind] if isinstance(kind, types.Switch) else LISTS[kind]
+
+
+def setting_of(grant: Grant) -> str:
     if isinstance(grant, types.Switch):
-        return SWITCHES[grant], True
-    return LISTS[type(grant)], list(structs.astuple(grant))
+        return keys.fragment(key_of(grant), True)
+    return keys.fragment(key_of(type(grant)), list(structs.astuple(grant)))
 
 
-def granted(policy: Policy) -> Iterator[tuple[Grant, Entry]]:
+def granted(policy: Settings) -> Iterator[tuple[Grant, Entry]]:
     """All that a policy opens, each with the entry that does it."""
     for entry in _texts(policy.listed_hosts):
         yield Host(entry.value), entry
@@ -63,7 +68,7 @@ def _texts(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.value and isinstance(entry.value, str)]
 
 
-def _paths(policy: Policy, tool: str, *lists: str) -> Iterator[tuple[str, Entry]]:
+def _paths(policy: Settings, tool: str, *lists: str) -> Iterator[tuple[str, Entry]]:
     """A relative path that stays where it starts is left out: the project is open already."""
     for entry in (entry for key in lists for entry in _texts(policy.entries(key))):
         if entry.value.startswith(("~", "/")) or ".." in entry.value.split("/"):

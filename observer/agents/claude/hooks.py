@@ -6,7 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from observer.agents.claude.keys import CLIENT, KEYS, shapes_at
-from observer.agents.claude.shapes import KeyPath, misfits
+from observer.agents.claude.shapes import misfits
+from observer.agents.settings import (
+    KeyPath,
+)
 
 # A fault in a hook that can refuse a call costs the whole file; in any other, only that hook.
 GUARDS = ("PreToolUse", "PermissionRequest", "PreSkillShellCommand")

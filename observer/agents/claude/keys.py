@@ -8,10 +8,10 @@ import msgspec
 
 from observer.agents.claude import measured
 from observer.agents.claude.measured import MANAGED as MANAGED
-from observer.agents.claude.measured import TRUSTED as TRUSTED
-from observer.agents.claude.shapes import SCOPES as SCOPES
-from observer.agents.claude.shapes import Scope as Scope
 from observer.agents.claude.shapes import Shape
+from observer.agents.settings import (
+    Scope,
+)
 
 ADMIN: tuple[Scope, ...] = ("managed", "flag")
 CLIENT = "2.1.358"
@@ -27,6 +27,7 @@ ALLOW_WRITE = "sandbox.filesystem.allowWrite"
 DENY_WRITE = "sandbox.filesystem.denyWrite"
 DENY_READ = "sandbox.filesystem.denyRead"
 ALLOW_READ = "sandbox.filesystem.allowRead"
+PATH_LISTS = (ALLOW_WRITE, DENY_WRITE, DENY_READ, ALLOW_READ)
 CREDENTIAL_FILES = "sandbox.credentials.files"
 CREDENTIAL_VARIABLES = "sandbox.credentials.envVars"
 

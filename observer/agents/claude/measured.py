@@ -7,9 +7,12 @@ A place is a dotted key, in which `[]` is each member of an array or of an objec
 from math import inf
 from typing import Any
 
-from observer.agents.claude.shapes import Scope, Shape
+from observer.agents.claude.shapes import Shape
+from observer.agents.settings import (
+    TRUSTED,
+    Scope,
+)
 
-TRUSTED: tuple[Scope, ...] = ("managed", "flag", "user")
 MANAGED: tuple[Scope, ...] = ("managed",)
 STRINGS = {"type": "array", "item": {"type": "string"}}
 COUNT = {"type": "number", "whole": True, "bounds": (1, inf)}

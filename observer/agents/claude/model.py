@@ -1,25 +1,23 @@
-"""Merge settings files into the policy that the client enforces."""
+"""Merge settings files as the client does."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
-
-from msgspec import Struct
 
 from observer.agents.claude import keys, network
-from observer.agents.claude.files import (
+from observer.agents.claude.files import honoured, items
+from observer.agents.claude.permissions import Rule, parse_rule
+from observer.agents.settings import (
     MISSING,
-    KeyPath,
+    SCOPES,
+    TRUSTED,
+    Entry,
+    HostList,
+    Platform,
+    Ruling,
     SettingsFile,
-    discover,
-    dotted,
-    project_files,
+    this_platform,
 )
-from observer.agents.claude.rules import Rule, parse_rule
-from observer.agents.claude.shapes import Platform
-from observer.grants import domains
 
 # Once an administrator locks the sandbox, a project's files cannot loosen it with these.
 LOCKED_LISTS = (
@@ -35,61 +33,7 @@ LOCKED_SWITCHES = (
 LOCKED_ON = (keys.ENABLED, "sandbox.failIfUnavailable")
 
 
-def this_platform() -> Platform:
-    return "macos" if sys.platform == "darwin" else "linux"
-
-
-class Entry(Struct, frozen=True):
-    """One value, and where it stands."""
-
-    value: Any
-    file: SettingsFile
-    path: KeyPath
-
-    @property
-    def key(self) -> str:
-        return dotted(self.path)
-
-    @property
-    def written(self) -> Any:
-        """What the file has there, where `value` has been derived from it."""
-        value: Any = self.file.data
-        for step in self.path:
-            value = value[step]
-        return value
-
-    def with_value(self, value: Any) -> "Entry":
-        return Entry(value, self.file, self.path)
-
-
-class Ruling(Struct, frozen=True):
-    verdict: Literal["allow", "ask", "deny"]
-    why: str
-    entry: Entry | None = None
-
-
-class HostList(list[Entry]):
-    """Entries of a domain list, indexed so that a long one is no slower to search."""
-
-    def __init__(self, entries: Iterable[Entry], denying: bool = False) -> None:
-        super().__init__(entries)
-        self._denying = denying
-        self._by_name: dict[str | None, list[Entry]] = {}
-        for entry in self:
-            name = domains.split_entry(entry.value)[0].removesuffix(".")
-            exact = "*" not in name and ":" not in name
-            self._by_name.setdefault(name if exact else None, []).append(entry)
-
-    def all_matches(self, host: str, port: int | None) -> Iterator[Entry]:
-        for entry in (*self._by_name.get(host, ()), *self._by_name.get(None, ())):
-            if domains.matches(entry.value, host, port, self._denying):
-                yield entry
-
-    def match(self, host: str, port: int | None) -> Entry | None:
-        return next(self.all_matches(host, port), None)
-
-
-class Policy:
+class Settings:
     def __init__(
         self,
         files: Iterable[SettingsFile],
@@ -97,21 +41,9 @@ class Policy:
         platform: Platform | None = None,
     ) -> None:
         self.platform = platform or this_platform()
-        self.files = sorted(files, key=lambda file: keys.SCOPES.index(file.scope))
+        self.files = sorted(files, key=lambda file: SCOPES.index(file.scope))
         self.project = project
         self._settings: dict[str, list[Entry]] = {}
-
-    @classmethod
-    def current(cls, project: Path | None) -> "Policy":
-        return cls(discover(project), project)
-
-    def replacing(self, file: SettingsFile) -> "Policy":
-        """This policy, with a file in place of the one that it would be installed as."""
-        alone = file.scope != "managed"
-        kept = (
-            f for f in self.files if f.path != file.path and not (alone and f.scope == file.scope)
-        )
-        return Policy([file, *kept], self.project, self.platform)
 
     def settings(self, key: str) -> list[Entry]:
         """Each honoured value of a key, the deciding one first."""
@@ -124,14 +56,14 @@ class Policy:
         return [entry for entry in self._honoured(key) if entry not in self.settings(key)]
 
     def _honoured(self, key: str) -> list[Entry]:
-        values = ((file.honoured(key), file) for file in self.files)
+        values = ((honoured(file, key), file) for file in self.files)
         return [Entry(v, file, tuple(key.split("."))) for v, file in values if v is not MISSING]
 
     def _yields(self, entry: Entry, rivals: list[Entry]) -> bool:
         """Whether it is a project's value that the more trusted scopes do not let stand."""
-        if entry.file.scope in keys.TRUSTED:
+        if entry.file.scope in TRUSTED:
             return False
-        trusted = next((e.value for e in rivals if e.file.scope in keys.TRUSTED), None)
+        trusted = next((e.value for e in rivals if e.file.scope in TRUSTED), None)
         if entry.key == keys.ESCAPE_HATCH:
             return trusted is False and bool(entry.value)
         if entry.key in LOCKED_ON:
@@ -144,7 +76,7 @@ class Policy:
         return next(hatch, True) is False or self.managed_only
 
     def may_loosen(self, file: SettingsFile) -> bool:
-        return file.scope in keys.TRUSTED or not self.locked
+        return file.scope in TRUSTED or not self.locked
 
     def setting(self, key: str) -> Entry | None:
         return next(iter(self.settings(key)), None)
@@ -159,7 +91,7 @@ class Policy:
             Entry(item, file, (*key.split("."), index))
             for file in self.files
             if key not in LOCKED_LISTS or self.may_loosen(file)
-            for index, item in file.items(key)
+            for index, item in items(file, key)
         ]
 
     def rules(self, effect: str, *tools: str) -> Iterator[tuple[Rule, Entry]]:
@@ -179,10 +111,10 @@ class Policy:
         if entry := self.setting(keys.ENABLED):
             return entry
         covers = self.settings("sandbox.network.covers") if self.platform == "macos" else []
-        covers = [entry for entry in covers if entry.file.scope in keys.TRUSTED]
+        covers = [entry for entry in covers if entry.file.scope in TRUSTED]
         return covers[0].with_value(True) if covers and covers[0].value != "commands" else None
 
-    @property
+    @cached_property
     def enabled(self) -> bool:
         return bool(self.switch and self.switch.value)
 
@@ -205,7 +137,7 @@ class Policy:
 
     @cached_property
     def allowed_hosts(self) -> HostList:
-        scopes = keys.MANAGED if self.managed_only else keys.TRUSTED if self.strict else keys.SCOPES
+        scopes = keys.MANAGED if self.managed_only else TRUSTED if self.strict else SCOPES
         counted = (entry for entry in self.listed_hosts if entry.file.scope in scopes)
         return HostList(entry for entry in counted if self.may_loosen(entry.file))
 
@@ -220,7 +152,7 @@ class Policy:
         """One entry for each domain that a rule covers whole."""
         found = []
         for setting in self.settings(f"sandbox.network.{effect}"):
-            if effect == "allow" and setting.file.scope not in keys.TRUSTED:
+            if effect == "allow" and setting.file.scope not in TRUSTED:
                 continue
             for path, rule in network.listed(setting.value, setting.path):
                 names = network.whole_domains(rule, effect, self.platform)
@@ -260,30 +192,8 @@ class Policy:
         return [
             entry
             for entry in listed
-            if entry.file.scope in keys.TRUSTED and credential_name(entry) not in denied
+            if entry.file.scope in TRUSTED and credential_name(entry) not in denied
         ]
-
-
-class Policies(dict[str | None, Policy]):
-    """Today's policy for each project, read when it is first asked for.
-
-    A `fixed` one holds for every project, and then no file is read.
-    """
-
-    def __init__(self, fixed: Policy | None = None) -> None:
-        self.fixed = fixed
-
-    def __missing__(self, project: str | None) -> Policy:
-        if self.fixed:
-            return self.fixed
-        if project is None:
-            self[project] = Policy.current(None)
-        elif "\0" in project:
-            self[project] = self[None]
-        else:
-            files = [file for file in project_files(Path(project)) if file.exists]
-            self[project] = Policy([*self[None].files, *files], Path(project))
-        return self[project]
 
 
 def credential_name(entry: Entry) -> str:

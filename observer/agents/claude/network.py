@@ -4,7 +4,11 @@ import re
 from typing import Any
 
 from observer.agents.claude.keys import KEYS
-from observer.agents.claude.shapes import KeyPath, Platform, misfits
+from observer.agents.claude.shapes import misfits
+from observer.agents.settings import (
+    KeyPath,
+    Platform,
+)
 
 DOMAIN = re.compile(r"(?:[\w+]+://)?([\w.*:\[\]-]*[\w.*\]-])(?:[/?#]|$)")
 NARROWING = ("access", "when", "unless")

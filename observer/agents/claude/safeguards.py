@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from observer.agents.claude import keys
-from observer.agents.claude.model import Policy, credential_name
-from observer.changes.editing import Draft
+from observer.agents.claude.model import Settings, credential_name
+from observer.agents.drafts import Draft
 
 
-def leaks(policy: Policy, draft: Draft) -> Iterator[str]:
+def leaks(policy: Settings, draft: Draft) -> Iterator[str]:
     if not any(change.action == "add" and change.key == keys.ALLOWED for change in draft.changes):
         return
     for mask in policy.masks:
@@ -18,7 +18,7 @@ def leaks(policy: Policy, draft: Draft) -> Iterator[str]:
             )
 
 
-def overrides(policy: Policy) -> Iterator[str]:
+def overrides(policy: Settings) -> Iterator[str]:
     for file in policy.files:
         if file.scope == "managed" and (file.unreadable or file.dropped):
             yield f"{file.name} cannot be read, so it may override the result"

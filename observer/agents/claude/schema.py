@@ -9,7 +9,11 @@ from msgspec import structs
 
 from observer.agents.claude import hooks
 from observer.agents.claude.keys import ROOT, shapes_at
-from observer.agents.claude.shapes import Fault, KeyPath, misfits
+from observer.agents.claude.shapes import misfits
+from observer.agents.settings import (
+    Fault,
+    KeyPath,
+)
 
 CREDENTIALS = ("sandbox", "credentials")
 MARKETPLACES = [s.values[0] for s in shapes_at("extraKnownMarketplaces[].source.source")]

@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
-Scope = Literal["managed", "flag", "local", "project", "user"]
-# In order of precedence.
-SCOPES: tuple[Scope, ...] = ("managed", "flag", "local", "project", "user")
-Platform = Literal["linux", "macos"]
-KeyPath = tuple[str | int, ...]
+from observer.agents.settings import (
+    SCOPES,
+    Fault,
+    KeyPath,
+    Platform,
+    Scope,
+)
+
 TYPES = {
     type(None): "null",
     bool: "boolean",
@@ -48,15 +51,6 @@ class Shape(Struct):
     scopes: tuple[Scope, ...] = SCOPES
     platform: Platform | None = None
     since: str | None = None
-
-
-class Fault(Struct, frozen=True):
-    """Something wrong with a file. With no `path`, the text itself is at fault."""
-
-    message: str
-    path: KeyPath = ()
-    line: int | None = None
-    tolerated: bool = False
 
 
 def misfits(value: Any, shape: Shape, path: KeyPath = ()) -> Iterator[Fault]:

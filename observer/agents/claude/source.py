@@ -10,9 +10,8 @@ import msgspec
 from collectors.claude.source import Claude
 from collectors.records import Batch, Capture, Cursor, Ledger, Span, Unobservable
 from collectors.source import Watch
-from observer import locations
-from observer.agents.claude import files
-from observer.agents.claude.model import Policy
+from observer.agents.claude import files, profile
+from observer.agents.claude.model import Settings
 
 CURSOR = "settings"
 
@@ -23,17 +22,17 @@ class ClaudeWithSettings(Claude):
         yield _strict_stretch(ledger)
 
     def watches(self) -> list[Watch]:
-        return [*super().watches(), Watch(locations.managed_dir(), "*.json", recursive=True)]
+        return [*super().watches(), Watch(profile.managed_dir(), "*.json", recursive=True)]
 
 
 def _strict_stretch(ledger: Ledger) -> Batch:
     """Settings are known to have held from their files' last change until now."""
-    paths = [files.user_path(), locations.managed_dir() / "managed-settings.d"]
+    paths = [files.user_path(), profile.managed_dir() / "managed-settings.d"]
     changes, now = [_changed(path) for path in paths + files.managed_paths()], time.time()
     saved = ledger.cursor(CURSOR)
     known, start, seen, strict = msgspec.json.decode(saved) if saved else (None, 0, 0, False)
     if changes != known:
-        policy = Policy.current(None)
+        policy = Settings(files.discover(None))
         start, strict = min(max(seen, *changes), now), policy.enabled and policy.strict
     elif not strict:
         return Batch()

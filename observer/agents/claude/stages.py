@@ -1,19 +1,22 @@
 """What each stage of the rollout adds to a settings file. Neither takes anything away."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
-from collectors import shell
 from collectors.endpoints import split_endpoint
 from observer import locations
-from observer.agents.claude import keys
-from observer.agents.claude.files import MISSING, SettingsFile
-from observer.changes.editing import Draft
-from observer.events.knowledge import PROBE_HOST
+from observer.agents.claude import keys, safeguards
+from observer.agents.claude.model import Settings
+from observer.agents.drafts import Draft
+from observer.agents.settings import (
+    MISSING,
+    Data,
+    SettingsFile,
+)
 from observer.grants import domains, places
-from observer.grants.hosts import PASTE_AND_TUNNEL
-from observer.ingest.snapshot import Snapshot
+from observer.grants.hosts import PASTE_AND_TUNNEL, PROBE_HOST
+from observer.locations import own_paths
 
-CARVE_OUTS = ("op", "docker", "ssh")
+CARVE_OUTS: Sequence[str] = ("op", "docker", "ssh")
 VARIABLES = (
     "ANTHROPIC_API_KEY",
     "GH_TOKEN",
@@ -21,7 +24,7 @@ VARIABLES = (
     "GITHUB_PERSONAL_ACCESS_TOKEN",
     "NPM_TOKEN",
 )
-BREAKAGE = (
+BREAKAGE: Sequence[str] = (
     "Commands can write only in the project, and reach the network only through the proxy.",
     "Plain `claude -p` refuses every unlisted host.",
     "On Linux, the sandbox's placeholder files make `git add -A` and `git stash -u` fail.",
@@ -29,13 +32,6 @@ BREAKAGE = (
     " `npm publish`, stop working.",
     "~/.ssh, ~/.gnupg, ~/.netrc, ~/.npmrc and ~/.aws/credentials look absent to commands.",
 )
-
-
-def own_paths() -> list[str]:
-    """What a sandboxed command must not write, or it could forge our evidence."""
-    config = locations.config_file()
-    holder = config.parent if config.parent.name == locations.NAME else config
-    return list(dict.fromkeys(map(locations.abbreviate, (locations.state_dir(), holder))))
 
 
 def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
@@ -70,7 +66,7 @@ def _hide(draft: Draft, path: str, is_directory: bool) -> None:
 
 
 def _mode_of(draft: Draft, key: str, field: str, name: str) -> str | None:
-    entries = [] if draft.get(key) is MISSING else draft.get(key)
+    entries = draft.items(key)
     return next((e["mode"] for e in entries if locations.abbreviate(e[field]) == name), None)
 
 
@@ -78,7 +74,7 @@ def stage_two(file: SettingsFile, entries: Iterable[str]) -> Draft:
     draft = Draft(file)
     draft.switch_on("sandbox.enabled")
     draft.switch_on(keys.STRICT)
-    listed = [] if draft.get(keys.ALLOWED) is MISSING else list(draft.get(keys.ALLOWED))
+    listed = draft.items(keys.ALLOWED)
     for entry in entries:
         host, port = split_endpoint(entry)
         # An entry with a port does not stand in for one without.
@@ -87,8 +83,36 @@ def stage_two(file: SettingsFile, entries: Iterable[str]) -> Draft:
     return draft
 
 
-def carve_outs_in_use(snapshot: Snapshot) -> list[str]:
-    used = set()
-    for command in snapshot.commands(words=CARVE_OUTS):
-        used |= {part.program for part in shell.parse(command.text or "").parts} & set(CARVE_OUTS)
-    return [program for program in CARVE_OUTS if program in used]
+def sandbox_of(draft: Draft) -> Data:
+    return {"sandbox": draft.data["sandbox"]}
+
+
+def allowlist_of(sandbox: Data) -> Data:
+    network = sandbox.get("sandbox", {}).get("network", {})
+    shown = {key: network[key] for key in ("strictAllowlist", "allowedDomains") if key in network}
+    return {"sandbox": {"network": shown}}
+
+
+def copy_into(file: SettingsFile, sandbox: Data) -> Draft:
+    """A new file gets the user's whole sandbox block, and one that exists only the two lists."""
+    if not file.exists:
+        draft = Draft(file)
+        draft.merge("sandbox", sandbox["sandbox"])
+        return draft
+    network = sandbox["sandbox"]["network"]
+    draft = stage_two(file, network.get("allowedDomains", ()))
+    for entry in network.get("deniedDomains", ()):
+        draft.add(keys.DENIED, entry)
+    return draft
+
+
+def suggestions(files: list[SettingsFile]) -> list[str]:
+    if Settings(files).flag("sandbox.failIfUnavailable"):
+        return []
+    return ["Set sandbox.failIfUnavailable: without it, a sandbox that cannot start is skipped."]
+
+
+def refusals(files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
+    yield from safeguards.leaks(Settings([*files, draft.file]), draft)
+    if to_user:
+        yield from safeguards.overrides(Settings(files))

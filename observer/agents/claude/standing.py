@@ -2,35 +2,29 @@
 
 import os
 import shutil
-from typing import Literal
-
-from msgspec import Struct
 
 from observer.agents.claude import commands, keys
-from observer.agents.claude.model import Entry, Policy
+from observer.agents.claude.model import Settings
+from observer.agents.settings import (
+    Standing,
+)
 
 HELPERS = {"bwrap": "bubblewrap", "socat": "socat"}
 
 
-class Standing(Struct, frozen=True):
-    state: Literal["on", "off", "not configured", "unknown"]
-    why: str | None = None
-    entry: Entry | None = None
-
-
-def helper_path(policy: Policy, name: str) -> str | None:
+def helper_path(policy: Settings, name: str) -> str | None:
     entry = policy.setting(f"sandbox.{name}Path")
     if entry and isinstance(entry.value, str) and os.path.isabs(entry.value):
         name = entry.value
     return shutil.which(name.replace("\0", ""))
 
 
-def missing_helpers(policy: Policy) -> list[str]:
+def missing_helpers(policy: Settings) -> list[str]:
     needed = HELPERS if policy.platform == "linux" else ()
     return [name for name in needed if not helper_path(policy, name)]
 
 
-def without_helpers(policy: Policy) -> str | None:
+def without_helpers(policy: Settings) -> str | None:
     """What follows from a missing helper, if one is missing."""
     if not (missing := missing_helpers(policy)):
         return None
@@ -39,7 +33,7 @@ def without_helpers(policy: Policy) -> str | None:
     return f"{' and '.join(missing)} cannot be found, so {effect}"
 
 
-def assess(policy: Policy) -> Standing:
+def assess(policy: Settings) -> Standing:
     for file in policy.files:
         if file.unreadable:
             return Standing("unknown", f"{file.name} cannot be read, and may decide it")
@@ -54,7 +48,7 @@ def assess(policy: Policy) -> Standing:
     return Standing("on")
 
 
-def _not_enabled(policy: Policy) -> Standing:
+def _not_enabled(policy: Settings) -> Standing:
     if switch := policy.switch:
         platform = switch.key == keys.PLATFORMS
         what = f"does not list {policy.platform} in enabledPlatforms" if platform else "disables it"

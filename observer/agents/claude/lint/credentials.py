@@ -7,8 +7,13 @@ from collectors.files import open_regular
 from collectors.paths import has_glob
 from observer.agents.claude import filesystem, keys
 from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, rule
-from observer.agents.claude.model import Entry, credential_name
+from observer.agents.claude.lint.context import Context, rule
+from observer.agents.claude.model import credential_name
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    TRUSTED,
+    Entry,
+)
 from observer.grants import domains, places
 
 AWS_PAIR = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
@@ -101,7 +106,7 @@ def mask_becomes_deny(context: Context) -> Iterator[Problem]:
     """A mask turns into a deny: on a directory, a glob, a large or binary file, or on macOS."""
     policy = context.policy
     for entry in policy.credentials:
-        if entry.value["mode"] != "mask" or entry.file.scope not in keys.TRUSTED:
+        if entry.value["mode"] != "mask" or entry.file.scope not in TRUSTED:
             continue
         why = None if entry in policy.masks else "the same name is also denied"
         if entry.key == keys.CREDENTIAL_FILES:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from collectors import shell
 from observer.agents.claude import commands, keys
+from observer.agents.claude.commands import can_never_match
 from observer.agents.claude.keys import KEYS, fragment
-from observer.agents.claude.lint.context import Context, Problem, Severity, rule
-from observer.agents.claude.model import Entry
+from observer.agents.claude.lint.context import Context, rule
 from observer.agents.claude.standing import HELPERS, missing_helpers, without_helpers
+from observer.agents.lint import Problem, Severity
 
 WEAKER = {
     "sandbox.enableWeakerNestedSandbox": "exposes the host's /proc to commands",
@@ -26,7 +26,7 @@ def missing_dependency(context: Context) -> Iterator[Problem]:
     if policy.enabled and (why := without_helpers(policy)):
         packages = " and ".join(HELPERS[name] for name in missing_helpers(policy))
         # A repository's or an organisation's file may be linted where it is not used.
-        here = context.snapshot or any(file.scope == "user" for file in context.files)
+        here = context.in_use or any(file.scope == "user" for file in context.files)
         yield Problem(
             policy.switch,
             f"{why}.",
@@ -54,13 +54,6 @@ def exclusion_frees_whole_call(context: Context) -> Iterator[Problem]:
                 " whole call out of the sandbox, whatever else it runs."
             )
             yield Problem(entry, message, "Upgrade Claude Code to 2.1.277 or later.")
-
-
-def can_never_match(entry: Entry) -> str | None:
-    script = shell.parse(entry.value)
-    if len(script.parts) > 1:
-        return "each part of a command is matched on its own"
-    return commands.confining(script) if script.understood else None
 
 
 @rule("bare-exclusion", "warning")

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from observer import locations
-from observer.agents.claude import keys
-from observer.agents.claude.files import MISSING, load
+from observer.agents.claude import keys, profile
+from observer.agents.claude.files import load
 from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, at, rule
-from observer.agents.claude.positions import positions
+from observer.agents.claude.lint.context import Context, at, rule
+from observer.agents.claude.text import positions
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    MISSING,
+)
 
 DROPPED = "The client drops the whole file, its sandbox block and deny rules included."
 
@@ -69,8 +72,8 @@ def not_a_scope(context: Context) -> Iterator[Problem]:
         if (entry.file.path.parent / ".claude-plugin").is_dir():
             message = "A plugin's settings file is no scope, so the client ignores this block."
             yield Problem(entry, message, "Move the block to user settings.")
-    if context.snapshot:
-        stray = load(locations.claude_dir() / "settings.local.json", "local")
+    if context.in_use:
+        stray = load(profile.directory() / "settings.local.json", "local")
         if "sandbox" in stray.data:
             message = "This is no user scope: only sessions started in your home directory read it."
             yield Problem(at(stray, ("sandbox",)), message, "Move the block to settings.json.")
@@ -102,3 +105,20 @@ def sandbox_disabled(context: Context) -> Iterator[Problem]:
         overridden = next((f", although {name} has it on" for name in on), "")
         message = f"The sandbox is disabled here{overridden}, so no sandbox setting has any effect."
         yield Problem(deciding, message, "Switch it on:", fragment("sandbox.enabled", True))
+
+
+@rule("violations-ignored", "warning")
+def violations_ignored(context: Context) -> Iterator[Problem]:
+    """`ignoreViolations` keeps denials out of transcripts, and so out of reports."""
+    for entry in context.policy.settings("sandbox.ignoreViolations"):
+        if hidden := [name for names in entry.value.values() for name in names]:
+            message = (
+                "ignoreViolations hides the evidence of denials that match"
+                f" {', '.join(hidden[:5])}."
+            )
+            yield Problem(
+                entry,
+                message,
+                "Remove it. An [[ignore]] in observer's config.toml hides noise and keeps the"
+                " record.",
+            )

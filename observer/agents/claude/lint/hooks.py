@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from collectors import shell
 from observer.agents.claude import hooks
 from observer.agents.claude.hooks import Hook
-from observer.agents.claude.lint.context import Context, Problem, at, rule
+from observer.agents.claude.lint.context import Context, at, rule
 from observer.agents.claude.lint.files import DROPPED
-from observer.agents.claude.model import Entry
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    Entry,
+)
 
 INTERPRETER = re.compile(r"(?:ba|z)?sh|python[\d.]*|node|ruby|perl")
 BUILTINS = shell.GLUE | {".", "source", "read", "eval", "exec", "command", "type", "trap", "return"}

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from observer.agents.claude import keys, network
-from observer.agents.claude.files import KeyPath, SettingsFile, dotted
 from observer.agents.claude.keys import CLIENT, KEYS, ROOT, fragment
-from observer.agents.claude.lint.context import Context, Problem, Severity, at, rule
+from observer.agents.claude.lint.context import Context, at, rule
 from observer.agents.claude.lint.nearest import GUARDED, nearest
-from observer.agents.claude.model import LOCKED_LISTS, LOCKED_ON, LOCKED_SWITCHES, Entry
+from observer.agents.claude.model import LOCKED_LISTS, LOCKED_ON, LOCKED_SWITCHES
 from observer.agents.claude.shapes import Shape, misfits
+from observer.agents.lint import Problem, Severity
+from observer.agents.settings import (
+    TRUSTED,
+    Entry,
+    KeyPath,
+    SettingsFile,
+    dotted,
+)
 from observer.grants.suffixes import spans_public_suffix
 
 COMMENTS = ("$", "_", "//", "#")
@@ -116,7 +123,7 @@ def ignored_in_scope(context: Context) -> Iterator[Problem]:
             yield Problem(entry, message, "Move it to managed settings.")
     for key in (keys.CREDENTIAL_FILES, keys.CREDENTIAL_VARIABLES):
         for entry in context.policy.entries(key):
-            if entry.value["mode"] == "mask" and entry.file.scope not in keys.TRUSTED:
+            if entry.value["mode"] == "mask" and entry.file.scope not in TRUSTED:
                 message = f"The client ignores a mask in {entry.file.scope} settings."
                 yield Problem(entry, message, 'Move it to user settings, or use "mode": "deny".')
 

@@ -7,12 +7,15 @@ from collectors.paths import has_glob
 from observer.agents.claude import keys
 from observer.agents.claude.grant_keys import SOCKETS
 from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, rule
+from observer.agents.claude.lint.context import Context, rule
 from observer.agents.claude.lint.vetting import unsafe
-from observer.agents.claude.model import Entry
-from observer.events.knowledge import PROBE_HOST
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    Entry,
+)
 from observer.grants import domains, hosts
-from observer.grants.safety import danger
+from observer.grants.hosts import PROBE_HOST
+from observer.grants.safety import host_danger
 from observer.grants.types import Host, MachService, Socket
 
 
@@ -77,7 +80,7 @@ def wildcard_without_apex(context: Context) -> Iterator[Problem]:
     """`*.example` does not match `example` itself."""
     for entry in context.policy.entries(keys.ALLOWED):
         name = _name(entry)
-        if not name.startswith("*.") or danger(Host(name)) or danger(Host(name[2:])):
+        if not name.startswith("*.") or host_danger(name) or host_danger(name[2:]):
             continue
         if not context.policy.listed_hosts.match(name[2:], None):
             message = f'"{entry.value}" does not match its apex, {name[2:]}.'

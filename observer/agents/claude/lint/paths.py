@@ -6,21 +6,26 @@ from collections.abc import Iterator
 from collectors.paths import is_protected
 from observer import locations
 from observer.agents.claude import filesystem, keys
+from observer.agents.claude.commands import can_never_match
 from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, rule
-from observer.agents.claude.lint.escapes import can_never_match
+from observer.agents.claude.lint.context import Context, rule
 from observer.agents.claude.lint.vetting import unsafe
-from observer.agents.claude.model import Entry
-from observer.agents.claude.stages import own_paths
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    Entry,
+)
 from observer.grants.types import Exclusion, WritePath
+from observer.locations import own_paths
 
-PATH_LISTS = (keys.ALLOW_WRITE, keys.DENY_WRITE, keys.DENY_READ, keys.ALLOW_READ)
 VARIABLE = re.compile(r"\$\{?\w+\}?")
 
 
 def _entries(context: Context, *lists: str) -> list[Entry]:
     return [
-        entry for key in lists or PATH_LISTS for entry in context.policy.entries(key) if entry.value
+        entry
+        for key in lists or keys.PATH_LISTS
+        for entry in context.policy.entries(key)
+        if entry.value
     ]
 
 

@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from observer import locations
 from observer.agents.claude import filesystem
 from observer.agents.claude.keys import fragment
-from observer.agents.claude.lint.context import Context, Problem, rule
-from observer.agents.claude.model import Entry
-from observer.agents.claude.rules import Rule, command_matches, parse_rule
+from observer.agents.claude.lint.context import Context, rule
+from observer.agents.claude.permissions import Rule, parse_rule
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    Entry,
+)
+from observer.grants.patterns import command_matches
 
 EFFECTS = ("deny", "ask", "allow")
 # The tool whose rules the client consults for each of these.

@@ -10,21 +10,28 @@ from contextlib import suppress
 
 from collectors.redact import redact_message
 from observer.agents.claude.hooks import Hook
-from observer.agents.claude.lint.context import Context, Problem
+from observer.agents.claude.lint.context import Context
 from observer.agents.claude.lint.hooks import configured
-from observer.agents.claude.model import Entry
+from observer.agents.lint import Problem, Subject
+from observer.agents.settings import (
+    Entry,
+)
 
 PATIENCE = 10
 BLOCKS = 2
 
 
-def runnable(context: Context) -> list[tuple[Hook, Entry]]:
-    return [(hook, entry) for hook, entry in configured(context) if hook.command]
+def _runnable(subject: Subject) -> list[tuple[Hook, Entry]]:
+    return [(hook, entry) for hook, entry in configured(Context(subject)) if hook.command]
 
 
-def rehearse(context: Context) -> Iterator[Problem]:
-    for hook, entry in runnable(context):
-        if outcome := _run(hook, str(context.project)):
+def hooks(subject: Subject) -> list[str]:
+    return [f"{e.file.name}, {hook.event}: {hook.command}" for hook, e in _runnable(subject)]
+
+
+def rehearse(subject: Subject) -> Iterator[Problem]:
+    for hook, entry in _runnable(subject):
+        if outcome := _run(hook, str(subject.project)):
             message = f"On a harmless {hook.event} event, this hook {outcome}"
             yield Problem(entry, message, "Run it by hand to see why.")
 
@@ -60,7 +67,7 @@ def _run(hook: Hook, project: str) -> str | None:
             return f"did not end within {PATIENCE} s."
         errors.seek(0)
         said = redact_message(errors.read(200).decode(errors="replace").strip())
-    verb = (
-        "blocked it" if process.returncode == BLOCKS else f"failed with status {process.returncode}"
-    )
-    return f"{verb}{': ' if said else '.'}{said}" if process.returncode else None
+    if not (status := process.returncode):
+        return None
+    verb = "blocked it" if status == BLOCKS else f"failed with status {status}"
+    return f"{verb}: {said}" if said else f"{verb}."

@@ -5,18 +5,23 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from observer.agents.claude.files import SettingsFile
+from observer.agents.claude.agent import AGENT
 from observer.agents.claude.grant_keys import granted
-from observer.agents.claude.lint.context import Context, Problem
-from observer.agents.claude.model import Entry, Policy
+from observer.agents.claude.lint.context import Context
+from observer.agents.claude.model import Settings
+from observer.agents.lint import Problem
+from observer.agents.settings import (
+    Entry,
+    SettingsFile,
+)
 from observer.grants.safety import Danger, danger
 
 
-def unsafe(policy: Policy, *types: type) -> Iterator[tuple[Entry, Danger]]:
+def unsafe(policy: Settings, *types: type) -> Iterator[tuple[Entry, Danger]]:
     """The entries that open too much, among grants of these types or else of all."""
     for grant, entry in granted(policy):
         if not types or isinstance(grant, types):
-            found = danger(grant)
+            found = danger(grant, [AGENT.profile()])
             # An entry that names nothing clearly opens nothing, and other rules speak of it.
             if found and found.kind != "unclear":
                 yield entry, found
@@ -27,8 +32,10 @@ def vetted(problem: Problem, context: Context) -> Problem:
     if not problem.setting:
         return problem
     base = problem.at.file.base if problem.at else context.project
-    pasted = SettingsFile("flag", base / "settings.json", base, b"", json.loads(problem.setting))
-    for entry, found in unsafe(Policy([pasted], context.project)):
+    pasted = SettingsFile(
+        AGENT.name, "flag", base / "settings.json", base, b"", json.loads(problem.setting)
+    )
+    for entry, found in unsafe(Settings([pasted], context.project)):
         name = f'"{entry.value}"' if isinstance(entry.value, str) else entry.key
         fix = f"Remove it, or name something narrower. {name} would not be safe: {found.why}."
         return structs.replace(problem, fix=fix, setting=None)

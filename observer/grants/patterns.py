@@ -1,27 +1,11 @@
-"""Read permission rules such as `Bash(git push *)`."""
+"""Match commands against patterns such as `git push *`."""
 
 import re
 from functools import lru_cache
-from typing import Any
 
-from msgspec import Struct
-
-RULE = re.compile(r"(?s)([A-Za-z_*][\w*.-]*)(?:\((.*)\))?")
-
-
-class Rule(Struct, frozen=True):
-    tool: str
-    argument: str | None
-
-    @property
-    def domain(self) -> str | None:
-        named = self.argument and self.argument.startswith("domain:")
-        return self.argument[len("domain:") :] if self.argument and named else None
-
-
-def parse_rule(text: Any) -> Rule | None:
-    match = RULE.fullmatch(text) if isinstance(text, str) else None
-    return Rule(match[1], match[2] or None) if match else None
+from collectors import shell
+from collectors.redact import CUT, HIDDEN
+from collectors.shell import Part
 
 
 @lru_cache(maxsize=4096)
@@ -70,3 +54,46 @@ def _fits(pieces: list[str], text: str) -> bool:
             return False
         at += len(piece)
     return text[at:].endswith(pieces[-1])
+
+
+def _plain(part: Part) -> str:
+    """Quotes around a simple word mean nothing to the shell, nor to the client."""
+    return " ".join(re.sub(r"""^(['"])([\w./:=-]+)\1$""", r"\2", word) for word in part.words)
+
+
+def spellings_of(part: Part, refusing: bool) -> set[str]:
+    """A rule that refuses also sees through a directory and through xargs."""
+    inner = part.unwrapped
+    found = {_plain(part), _plain(inner)}
+    if refusing:
+        found.add(_plain(Part((inner.program, *inner.words[1:]))))
+        if inner.program == "xargs" and inner.words[1:]:
+            found |= spellings_of(Part(("env", *inner.words[1:])), True)
+    return found
+
+
+def excludes(pattern: str, part: Part) -> bool:
+    return any(command_matches(pattern, text) for text in spellings_of(part, False))
+
+
+def is_unsettled(pattern: str, stored: str | None) -> bool:
+    """Whether a stored command has lost what would tell if a pattern matches a part of it."""
+    if stored is None or CUT in stored:
+        return True
+    for part in shell.parse(stored).parts:
+        spellings = spellings_of(part, True)
+        if any(could_match(pattern, text) for text in spellings) and not any(
+            command_matches(pattern, text) for text in spellings
+        ):
+            return True
+    return False
+
+
+def words_of(patterns: list[str]) -> set[str]:
+    """A stored command that any of the patterns may match has one of these in it."""
+    words = set()
+    for pattern in patterns:
+        words |= {first_word(pattern), CUT}
+        if pattern.startswith("*"):
+            words.add(HIDDEN)
+    return words

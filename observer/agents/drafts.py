@@ -1,19 +1,13 @@
 """Draft a change to a settings file, and take one back, without touching the disk."""
 
-import codecs
 import copy
-import json
-import re
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from observer.agents.claude import files
-from observer.agents.claude.files import MISSING, SettingsFile
+from observer.agents.settings import MISSING, Data, SettingsFile, dotted, lookup
 from observer.errors import FAILED, Refusal
-
-Data = dict[str, Any]
 
 
 class Change(Struct, frozen=True):
@@ -38,7 +32,10 @@ class Draft:
         self.directories: list[Path] = []
 
     def get(self, key: str) -> Any:
-        return files.lookup(self.data, key)
+        return lookup(self.data, key)
+
+    def items(self, key: str) -> list[Any]:
+        return [] if self.get(key) is MISSING else list(self.get(key))
 
     def switch_on(self, key: str) -> None:
         if (before := self.get(key)) is not True:
@@ -84,8 +81,8 @@ def reverted(data: Data, changes: list[Change]) -> Data:
     data = copy.deepcopy(data)
     for change in reversed(changes):
         parent, _, name = change.key.rpartition(".")
-        section = files.lookup(data, parent) if parent else data
-        now = files.lookup(data, change.key)
+        section = lookup(data, parent) if parent else data
+        now = lookup(data, change.key)
         if change.action == "add" and isinstance(now, list) and change.value in now:
             now.remove(change.value)
         elif change.action == "create" and now in ([], {}):
@@ -102,29 +99,10 @@ def require_valid(file: SettingsFile) -> SettingsFile:
     if file.unreadable:
         raise Refusal(f"{file.path} cannot be read: {file.unreadable}", FAILED)
     for fault in file.faults:
-        where = files.dotted(fault.path) or f"line {fault.line}"
+        where = dotted(fault.path) or f"line {fault.line}"
         raise Refusal(
-            f"{file.path} is invalid ({where}: {fault.message}), so Claude Code ignores it."
+            f"{file.path} is invalid ({where}: {fault.message}), so the client ignores it."
             " Nothing was changed; `observer doctor` shows each fault.",
             FAILED,
         )
     return file
-
-
-def render(data: Data, like: bytes | None) -> bytes:
-    """JSON with the indentation, line ends and byte-order mark that the file had."""
-    like = like or b"{\n  }\n"
-    indented = re.search(rb"\n([ \t]+)", like)
-    try:
-        like.decode()
-        text = json.dumps(
-            data,
-            indent=indented[1].decode() if indented else 2,
-            ensure_ascii=False,
-            allow_nan=False,
-        )
-    except ValueError as error:
-        raise Refusal(f"the file cannot be rewritten faithfully: {error}", FAILED) from error
-    raw = text.encode(errors="backslashreplace") + (b"\n" if like.endswith(b"\n") else b"")
-    raw = raw.replace(b"\n", b"\r\n") if b"\r\n" in like else raw
-    return codecs.BOM_UTF8 + raw if like.startswith(codecs.BOM_UTF8) else raw
