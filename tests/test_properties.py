@@ -14,6 +14,7 @@ from collectors.records import Span
 from observer.agents import registry
 from observer.agents.claude import files as settings_files
 from observer.agents.claude import stages
+from observer.agents.drafts import reverted
 from observer.changes import history
 from observer.store import database
 from tests.support.kernel import Event, apparmor, failed_write, seatbelt, tag
@@ -178,7 +179,7 @@ def test_apply_then_undo_is_the_identity(home, data, indent, entries):
     ):
         drafts.append(stage(settings_files.load(home.settings_file, "user")))
         history.apply(drafts[-1], "test")
-    assert drafts.reverted(drafts[1].data, drafts[0].changes + drafts[1].changes) == data
+    assert reverted(drafts[1].data, drafts[0].changes + drafts[1].changes) == data
     for _ in drafts:
         history.undo(history.plan_undo(registry.get()))
     assert home.settings_file.read_bytes() == original
