@@ -25,6 +25,7 @@ COMMANDS = {
     "doctor": "doctor",
     "explain": "explain",
     "probe": "probe",
+    "trace": "trace",
     "daemon": "daemon",
     "service": "service",
     "status": "status",

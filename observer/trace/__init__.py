@@ -1,0 +1,1 @@
+"""Run a command under strace, and say what the sandbox refused."""
