@@ -19,7 +19,8 @@ from collectors.records import Kind
 MARK = "observer trace: "
 Outcome = Literal["complete", "incomplete", "not traced"]
 
-QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*+"'
+# Possessive groups are faulty before Python 3.11.5, so this one is atomic.
+QUOTED = r'"(?>(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*)"'
 REFUSED = re.compile(
     rf"refused ({'|'.join(get_args(Kind))}) \(({'|'.join(get_args(Cause))})\): (\w{{1,32}})"
     rf"(?: ({QUOTED}))?(?: by ({QUOTED}))?(?:, (\d{{1,12}}) times)?"

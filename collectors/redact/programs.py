@@ -49,6 +49,8 @@ USAGE = {
     "|otool|ps|pwd|read|return|seq|sleep|ss|ssh-add|top|type|ulimit|umask|umount|uname|wait"
     "|whereis|which|whoami": "NAME -*",
     "brew|dpkg|journalctl|nvm|pacman|pyenv|rbenv|rustup|systemctl": "NAME -* --user",
+    "observer": "WORD ANY",
+    "observer run|trace": "COMMAND",
     "ip|launchctl": "WORD NAME ANY -w",
     "pgrep|pkill": "WORD -aflx",
     "echo|printf": "OPAQUE -neE",

@@ -6,8 +6,8 @@ import click
 
 from observer import demo as capture
 from observer.allowlist.advice import advise
-from observer.cli import propose
-from observer.cli.report import html_option, write_page
+from observer.cli import page, propose
+from observer.cli.report import html_option
 from observer.events.reading import Filters
 from observer.ingest.snapshot import take
 from observer.report.as_text import as_text
@@ -38,4 +38,4 @@ def demo(html: Path | None) -> None:
     show(["", paint("$ observer propose", "cyan"), *propose.as_text(advice, hint=False)])
     show(["", "For your own work, start with `observer report --window 7d` or `observer init`."])
     if html:
-        write_page(html, report, advice)
+        page.write(html, report, advice)

@@ -62,6 +62,7 @@ class Event(Struct, gc=False):
             "sources": self.sources,
             "verdict": self.verdict,
             "kind": self.kind,
+            "cause": self.cause,
             "operation": self.operation,
             "target": self.target,
             "process": self.process,

@@ -125,7 +125,7 @@ def _plain(path: str) -> str:
 
 def homes() -> tuple[str, ...]:
     """The user's home directory, as it is named and as it really lies."""
-    return _homes(os.path.expanduser("~"))
+    return _homes(os.environ.get("HOME") or os.path.expanduser("~"))
 
 
 @cache

@@ -61,12 +61,12 @@ GENERAL = re.compile(
     r"|rscript|osascript|[gm]?awk|sed|find|env|sudo|doas|su|xargs|nohup|nice|time|timeout|exec"
     r"|command|eval|busybox|open|xdg-open|tmux|screen|g?make|just|npm|npx|pnpm|pnpx|yarn|bunx|tsx"
     r"|uv|uvx|pip|pipx|poetry|pytest|tox|cargo|go|bundle|dotnet|swift|mvnw?|gradlew?"
-    r"|claude|codex|code|shortcuts|launchctl|systemd-run|crontab|defaults"
+    r"|claude|codex|observer|code|shortcuts|launchctl|systemd-run|crontab|defaults"
     r"|curl|wget|nc|ncat|socat|cat|cp|mv|ln|rm|dd|tee|tar|rsync)[\d.]*"
 )
 # These hand out the clipboard, the keychain or the screen, even with no arguments.
 REVEALING = ("pbpaste", "wl-paste", "xclip", "xsel", "security", "secret-tool", "screencapture")
-RUNNING_WORDS = ("run", "exec", "x", "dlx", "eval", "tool")
+RUNNING_WORDS = ("run", "exec", "x", "dlx", "eval", "tool", "trace")
 
 
 class Danger(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from markupsafe import Markup
 from observer import __version__
 from observer.allowlist.advice import Advice
 from observer.allowlist.proposal import percent
-from observer.report import charts
+from observer.report import charts, suspects
 from observer.report.as_text import headline, next_step
 from observer.report.build import Report
 from observer.terminal import plural, printable
@@ -44,6 +45,7 @@ def as_html(report: Report, advice: Advice | None) -> str:
         headline=headline(report),
         next_step=next_step(report),
         denials=report.denials[:GROUPS_SHOWN],
+        settling=suspects.next_step(sys.platform),
         timeline=charts.denials(report),
         advice=advice,
         curve=charts.new_hosts(advice.proposal) if advice else None,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from collectors.records import Command
 from observer.ingest.health import SourceStatus
 from observer.report.build import Denial, Report
 from observer.report.outside import Unsandboxed
@@ -24,6 +25,7 @@ def as_json(report: Report) -> Json:
         "commands": report.commands,
         "sources": [source_json(source) for source in report.sources],
         "denials": [_denial(denial) for denial in report.denials],
+        "suspects": [_suspect(command) for command in report.suspects.latest],
         "unsandboxed": [_unsandboxed(item) for item in report.outside],
         "left_out": {name: report.left_out[name] for name in ("background", "noise")},
         "note": report.note,
@@ -45,6 +47,8 @@ def _denial(denial: Denial) -> Json:
     group = denial.group
     return {
         "kind": group.sample.kind,
+        "cause": group.sample.cause,
+        "agent": denial.agent,
         "operation": group.operation,
         "target": group.target,
         "targets": group.targets,
@@ -59,7 +63,18 @@ def _denial(denial: Denial) -> Json:
         "sessions": list(group.sessions),
         "command": group.command,
         "remedy": str(denial.remedy),
+        "fixable": denial.remedy.grant is not None,
         "alarm": denial.remedy.alarm,
+    }
+
+
+def _suspect(command: Command) -> Json:
+    return {
+        "time": iso(command.end or command.start),
+        "command": command.text,
+        "why": command.suspicion,
+        "session": command.session,
+        "project": command.project,
     }
 
 

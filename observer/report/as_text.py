@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from collectors.records import RETRY
 from observer.agents import registry
 from observer.ingest.health import SourceStatus
+from observer.report import suspects
 from observer.report.build import Denial, Report
 from observer.report.outside import Unsandboxed
 from observer.terminal import WIDTH, clip, heading, json_lines, paint, plural, width, wrap
@@ -62,6 +63,8 @@ def as_text(report: Report) -> Iterator[str]:
     if left_out := [f"{count:,} {name}" for name, count in report.left_out.items()]:
         yield ""
         yield f"Left out: {' and '.join(left_out)}. --all shows them."
+    if report.suspects.total:
+        yield from _suspects(report.suspects)
     if report.outside:
         yield from _outside(report)
     if report.sources:
@@ -110,6 +113,16 @@ def _denial(denial: Denial) -> Iterator[str]:
     yield from wrap(remedy.text, INDENT)
     if remedy.setting:
         yield from (paint(line, "cyan") for line in json_lines(remedy.setting, INDENT))
+
+
+def _suspects(found: suspects.Suspects) -> Iterator[str]:
+    yield from heading(f"Suspects: {plural(found.total, 'command')}")
+    for command in found.latest[:COMMANDS_SHOWN]:
+        yield f"  $ {clip(command.text or '(command unknown)', WIDTH - 4)}"
+        yield from wrap(command.suspicion, "    ")
+    if found.total > COMMANDS_SHOWN:
+        yield f"  and {found.total - COMMANDS_SHOWN:,} more"
+    yield from wrap(suspects.next_step(sys.platform), "  ")
 
 
 def _outside(report: Report) -> Iterator[str]:

@@ -17,6 +17,7 @@ from observer.report import status
 from observer.report.groups import Group, Grouping
 from observer.report.outside import Unsandboxed, unsandboxed
 from observer.report.status import Status
+from observer.report.suspects import Suspects
 from observer.store.records import RAN
 from observer.window import Window
 
@@ -24,10 +25,11 @@ TOO_MANY = "Too many different targets to list: narrow the window, or see `obser
 
 
 class Denial(Struct, frozen=True):
-    """One line of the report."""
+    """One line of the report. Background rows have no `agent`."""
 
     group: Group
     remedy: Remedy
+    agent: str | None
 
 
 class Report(Struct):
@@ -40,6 +42,7 @@ class Report(Struct):
     seen: int = 0
     denials: list[Denial] = []
     commands: dict[str, int] = field(default_factory=lambda: dict.fromkeys(RAN, 0))
+    suspects: Suspects = field(default_factory=Suspects)
     outside: list[Unsandboxed] = []
     sources: list[SourceStatus] = []
     left_out: Counter[str] = field(default_factory=Counter)
@@ -64,21 +67,24 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
         snapshot.confined,
         snapshot.note,
     )
+    is_noise = noise_test(request.config)
     for event in reading.events(snapshot, filters, report.left_out):
         grouping.add(event)
+        if event.call and not is_noise(event):
+            report.suspects.settle(event)
         report.seen += event.count
         if event.time:
             report.minutes[int(event.time // 60)] += event.count
     report.denials = sorted(_with_remedies(snapshot, grouping.groups(), policies), key=_urgency)
     if snapshot.has_agent:
+        report.suspects.gather(snapshot, filters.process)
         for session, project, sandboxing, count in snapshot.records.command_counts(snapshot.span):
             if sandboxing in RAN and request.scope.includes(session, project):
                 report.commands[sandboxing] += count
     if report.commands["unsandboxed"]:
         report.outside = unsandboxed(snapshot)
-    report.status = status.decide(
-        snapshot.fault, snapshot.shortcomings, report.seen, report.commands
-    )
+    shortcomings = report.suspects.shortcomings + snapshot.shortcomings
+    report.status = status.decide(snapshot.fault, shortcomings, report.seen, report.commands)
     return report
 
 
@@ -89,7 +95,10 @@ def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) 
         target = sample.target if group.is_remainder else group.target
         policy = policies[sample.project]
         found = remedy(Case(sample, target or "", policies.agent, policy, is_noise(sample)))
-        yield Denial(group, Remedy(TOO_MANY, alarm=found.alarm) if group.is_remainder else found)
+        if group.is_remainder:
+            found = Remedy(TOO_MANY, alarm=found.alarm)
+        agent = None if sample.attribution == "background" else policies.agent.name
+        yield Denial(group, found, agent)
 
 
 def _urgency(denial: Denial) -> tuple[object, ...]:

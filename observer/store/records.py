@@ -150,6 +150,10 @@ class Records:
         )
         return starmap(Command, self._db.execute(query, (*span, *sandboxing, *words)))
 
+    def suspects(self, span: Span) -> Iterator[Command]:
+        query = f"SELECT {COMMAND} FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ?"
+        return starmap(Command, self._db.execute(f"{query} AND suspicion IS NOT NULL", span))
+
     def command(self, call: str, time: float | None) -> Command | None:
         """Call ids can repeat between captures, so the one that began last before the time wins."""
         query = f"SELECT {COMMAND} FROM commands WHERE call = ? AND start <= ? ORDER BY start DESC"

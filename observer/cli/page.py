@@ -1,0 +1,49 @@
+"""`--html`."""
+
+import os
+from pathlib import Path
+
+from observer.agents import registry
+from observer.agents.interface import Policies
+from observer.allowlist.advice import Advice, advise
+from observer.cli.options import agents_request, answer, since_init
+from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
+from observer.report.as_html import as_html
+from observer.report.build import Report
+from observer.terminal import warn
+
+
+class Advisor:
+    """Makes the proposal that goes with a report."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._policies = request, Policies(registry.get())
+        self._has_agent = False
+        self._advice: Advice | None = None
+
+    def see(self, snapshot: Snapshot) -> None:
+        self._has_agent = snapshot.has_agent
+        # Standard input can be read only once.
+        if self._request.files and snapshot.has_agent:
+            self._advice = advise(snapshot, self._policies)
+
+    def advice(self) -> Advice | None:
+        request, chosen = self._request, self._request.window
+        if request.files or not self._has_agent:
+            return self._advice
+        # An allowlist needs days of work, however short the report's window is.
+        if not chosen.until:
+            chosen = min(chosen, since_init(request.config), key=lambda window: window.start)
+        longer = agents_request(request.config, chosen, request.scope)
+        return answer(longer, lambda snapshot: advise(snapshot, self._policies))
+
+
+def write(path: Path, result: Report, advice: Advice | None) -> None:
+    page = as_html(result, advice)
+    # It names the user's paths and commands, so it starts out private.
+    with open(
+        path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
+    ) as file:
+        file.write(page)
+    warn(f"wrote {path}")

@@ -1,0 +1,63 @@
+"""List the sandboxed commands that failed with no denial to show for it."""
+
+import heapq
+import re
+from collections.abc import Iterator
+
+from collectors import shell
+from collectors.records import Command
+from observer.events.event import Event
+from observer.ingest.snapshot import Snapshot
+from observer.terminal import plural
+
+LISTED = 100
+ON_LINUX = (
+    "To see what was refused, have the agent run it again as"
+    " `observer trace -- COMMAND 2>&1 | tail -n 60`."
+)
+ON_MACOS = (
+    "The unified log has what was refused: run `observer report --all --source unified-log` in"
+    " your own terminal."
+)
+
+
+class Suspects:
+    """A denial from any source settles the suspicion on its command."""
+
+    def __init__(self) -> None:
+        self._settled: set[tuple[str, float]] = set()
+        self.total = 0
+        self.latest: list[Command] = []
+
+    def settle(self, event: Event) -> None:
+        if event.call and event.call.suspicion:
+            self._settled.add((event.call.call, event.call.start))
+
+    def gather(self, snapshot: Snapshot, process: str) -> None:
+        """Once every denial has been seen."""
+        found = self._unsettled(snapshot, re.compile(process))
+        self.latest = heapq.nlargest(LISTED, found, key=lambda command: command.start)
+
+    def _unsettled(self, snapshot: Snapshot, process: re.Pattern[str]) -> Iterator[Command]:
+        scope = snapshot.request.scope
+        for command in snapshot.records.suspects(snapshot.span):
+            if (command.call, command.start) in self._settled:
+                continue
+            if scope.includes(command.session, command.project) and _may_run(command, process):
+                self.total += 1
+                yield command
+
+    @property
+    def shortcomings(self) -> list[str]:
+        failed = f"{plural(self.total, 'command')} failed in a way that the sandbox may have caused"
+        return [failed] if self.total else []
+
+
+def _may_run(command: Command, process: re.Pattern[str]) -> bool:
+    if not (process.pattern and command.text):
+        return True
+    return any(process.search(part.program) for part in shell.parse(command.text).parts)
+
+
+def next_step(platform: str) -> str:
+    return ON_MACOS if platform == "darwin" else ON_LINUX
