@@ -19,7 +19,7 @@ LINE = re.compile(r"(\d+) +(.*)")
 UNFINISHED = re.compile(r" <(?:unfinished|detached|pid changed to (\d+)) \.\.\.>$")
 RESUMED = re.compile(r"<\.\.\. \w+ resumed> ?")
 CALL = re.compile(r"(\w+)\((.*)\) += (?:-1 (E\w+) .*|(\?.*|[\dxa-f]+)(?:<([^<>]*).*| .*)?)")
-STRING = r'"((?:[^"\\]|\\.)*+)"'
+STRING = r'"((?>(?:[^"\\]|\\.)*))"'
 # A name, a descriptor with its path, or a name that is relative to such a descriptor.
 PATH = re.compile(rf"(?:(AT_FDCWD|\d+)(?:<([^<>]*)>(?:\(deleted\))?)?, )?{STRING}|\d+<([^<>]*)>")
 
