@@ -78,6 +78,19 @@ def load_script(name: str, steps: list[str | Json]) -> None:
     SCRIPTS[name] = iter(calls)
 
 
+def as_root(command: str, *arguments: object) -> None:
+    """Run a shell command of the lab's own. Its errors go to this script's stderr."""
+    run("bash", "-c", f'{command} "$@"', "lab", *arguments)
+
+
+def with_pauses(calls: Iterator[Json], command: str) -> Iterator[Json]:
+    """Run the command before each call and after the last, while the client waits for the API."""
+    as_root(command, 0)
+    for played, call in enumerate(calls, 1):
+        yield call
+        as_root(command, played)
+
+
 def next_block(request: Json) -> Json:
     text = {"type": "text", "text": "done"}
     match = re.search(r"LAB:(\w+)", json.dumps(request.get("messages", [])[:1]))
@@ -241,6 +254,10 @@ def inside(args: argparse.Namespace) -> int:
     }
     default = [] if args.tty else ["-p"]
     argv = [*shlex.split(args.wrap), str(CLIENT), "LAB:main", *(args.client_args or default)]
+    if args.setup:
+        as_root(args.setup)
+    if args.between:
+        SCRIPTS["main"] = with_pauses(SCRIPTS["main"], args.between)
     shell(args.before, "before", as_user, args.timeout)
     status = (interactive if args.tty else headless)(argv, as_user, args.timeout)
     shell(args.after, "after", as_user, args.timeout)
@@ -289,6 +306,10 @@ def main() -> int:
     parser.add_argument("--tty", action="store_true", help="an interactive session, not -p")
     parser.add_argument("--before", help="shell command run first; output in DIR/before-*.txt")
     parser.add_argument("--after", help="shell command run last; output in DIR/after-*.txt")
+    parser.add_argument("--setup", help="command run inside as root, ahead of --before")
+    parser.add_argument(
+        "--between", help="command run as root around each step, given the count of steps played"
+    )
     parser.add_argument("--user", required=True, help="unprivileged account that runs the client")
     parser.add_argument("--managed", type=Path, help="managed-settings.json")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")

@@ -28,6 +28,7 @@ class Lab:
 
     def __init__(self, path, user="observer-lab"):
         self.path, self.user, self.home = path, user, path / "home"
+        self.env = {}  # Added to the environment of the client, `before` and `after`.
         self.put(".config/observer/config.toml", CLAUDE_ONLY)
 
     def put(self, name, content):
@@ -37,7 +38,7 @@ class Lab:
         return path
 
     def run(self, steps, settings=None, tty=False, managed=None, arguments=BYPASS, **options):
-        """`options` are the lab's own: before, after and wrap. Returns each Bash result."""
+        """`options` are the lab's own, such as before and after. Returns each Bash result."""
         if settings is not None:
             self.put(".claude/settings.json", settings)
         (self.path / "steps.json").write_text(json.dumps(steps))
@@ -46,6 +47,7 @@ class Lab:
         argv = ["/usr/bin/python3", ROOT / "tests/lab/claude_lab.py", "--user", self.user]
         argv += ["--claude", (LAB / "claude").resolve(), "--commands", self.path / "steps.json"]
         argv += ["--out", self.path, "--env", f"PATH={LAB}/venv/bin:{PATH}"]
+        argv += [f"--env={name}={value}" for name, value in self.env.items()]
         if managed is not None:
             (self.path / "managed.json").write_text(json.dumps(managed))
             argv += ["--managed", self.path / "managed.json"]

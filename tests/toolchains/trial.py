@@ -1,0 +1,51 @@
+"""Run the cases with the sandbox off and on, and set what observer says beside the truth."""
+
+import json
+from bisect import bisect_left
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+
+from tests.toolchains.cases import Case
+from tests.toolchains.session import Result, new_lab, play
+
+STAGE_ONE = "observer init --apply --yes"
+ASK = "observer report --json > ~/report.json; observer events --json > ~/events.jsonl"
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    outside: Result
+    inside: Result
+    events: list[dict]
+    suspects: list[dict]
+
+    @property
+    def blocked(self):
+        return self.outside.worked and not self.inside.worked
+
+
+def run_trials(directory, cases):
+    """A Trial for each case, and the report on the sandboxed session."""
+    off, on = new_lab(directory / "off"), new_lab(directory / "on")
+    with ThreadPoolExecutor() as pool:
+        outside = pool.submit(play, off, cases)
+        inside = play(on, cases, before=STAGE_ONE, after=ASK)
+    assert not any(result.sandboxed for result in outside.result())
+    assert any(result.sandboxed for result in inside), on.read("before-err.txt")
+    report = on.output("report.json")
+    lines = (on.home / "events.jsonl").read_bytes().splitlines()
+    times = [result.time for result in inside]
+    events = by_command(map(json.loads, lines), times)
+    suspects = by_command(report.get("suspects", []), times)
+    columns = zip(cases, outside.result(), inside, events, suspects, strict=True)
+    return [Trial(*row) for row in columns], report
+
+
+def by_command(entries, ends):
+    """Commands run one at a time, so an entry belongs to the first that ended at or after it."""
+    groups = [[] for _ in ends]
+    for entry in entries:
+        groups[bisect_left(ends, datetime.fromisoformat(entry["time"]))].append(entry)
+    return groups
