@@ -19,9 +19,17 @@ Cause = Literal[
     "read-only",
     "protected",
     "hidden",
+    # The path is granted, but a grant does nothing until its path exists.
+    "absent-grant",
+    "git-config",
+    "placeholder",
+    # A tool said that it has no login or key, and the policy hides the place where it looks.
+    "hidden-credential",
+    "unset-variable",
     # The network, past the proxy.
     "no-route",
     "no-dns",
+    "local-service",
     "listening",
     "socket",
     # macOS.
@@ -30,7 +38,12 @@ Cause = Literal[
     "system-policy",
     # The rest.
     "forbidden",
+    # The sandbox did not start: for want of namespaces, on a path, or inside another.
     "start-failure",
+    "start-path",
+    "nested-sandbox",
+    # The same work failed in the sandbox and passed outside. Its target is a guess.
+    "outside-only",
     "security-module",
     "other",
 ]

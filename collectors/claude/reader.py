@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import IO
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from collectors.claude import transcript, verdicts
+from collectors.claude.cursors import Saved
 from collectors.claude.rows import Damaged, decode_row
 from collectors.files import TOO_LONG, Position, blocks, open_regular
 from collectors.listing import File
@@ -22,20 +23,6 @@ SHARE, FILES = 6 << 20, 150
 CHECKPOINT = 16 << 20
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
-
-
-class Saved(Struct):
-    """`pending_from` is an offset before which no call is still waiting for its result."""
-
-    position: Position
-    state: Raw
-    modified: float
-    pending_from: int = 0
-
-
-def last_change(cursor: bytes | None) -> float:
-    """When a file had last been written, as of its cursor."""
-    return msgspec.json.decode(cursor, type=Saved).modified if cursor else 0
 
 
 def read_all(work: list[Work]) -> Iterator[Batch | str]:
@@ -116,7 +103,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Itera
     is_transcript = isinstance(parser, transcript.TranscriptParser)
     offset, pending_from = last.position.offset, last.pending_from
     committed, torn = offset, False
-    if isinstance(parser, transcript.TranscriptParser) and parser.state.pending:
+    if isinstance(parser, transcript.TranscriptParser) and parser.state.awaited:
         _recall(stream, parser, pending_from, offset)
     stream.seek(offset)
     for block in blocks(stream):
@@ -130,7 +117,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Itera
         else:
             parser.feed(block.data)
         offset += block.size
-        if isinstance(parser, transcript.TranscriptParser) and not parser.state.pending:
+        if isinstance(parser, transcript.TranscriptParser) and not parser.state.awaited:
             pending_from = offset
         if offset - committed >= CHECKPOINT:
             committed = offset

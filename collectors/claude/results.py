@@ -1,10 +1,33 @@
 """Find the denials in one Bash result."""
 
+import sys
+
+from msgspec import Struct
+
 from collectors.claude import violations
-from collectors.claude.inference import Denial, Run, has_error_text, infer, only_prints
+from collectors.claude.filepolicy import parse_policy
 from collectors.claude.rows import Content, Row
+from collectors.denial import Denial
+from collectors.inference import quick
+from collectors.inference.diagnosis import best_guess, diagnose, is_plainly_ordinary
+from collectors.inference.run import Platform, Run, platform_of
+from collectors.inference.shown import Showing
+from collectors.records import Command
+from collectors.redact import pattern
 
 REFUSALS = ("<tool_use_error>", "The user doesn't want", "Permission ", "[Request interrupted")
+EXIT = r"Exit code (\d{1,3})\n?"
+THIS_PLATFORM: Platform = "macos" if sys.platform == "darwin" else "linux"
+
+
+class Reading(Struct, frozen=True):
+    """`loss` is why denials may be missing. `guess` is the one that a passing retry would prove."""
+
+    recorded: list[Denial] = []
+    inferred: list[Denial] = []
+    loss: str | None = None
+    suspicion: str | None = None
+    guess: Denial | None = None
 
 
 def never_ran(row: Row, result: Content, output: str | None) -> bool:
@@ -14,15 +37,23 @@ def never_ran(row: Row, result: Content, output: str | None) -> bool:
     return bool(result.is_error and output and output.startswith(REFUSALS))
 
 
-def may_tell(row: Row, output: str) -> bool:
+def may_tell(row: Row, output: str, command: str | None, failed: bool) -> bool:
     """A quick test that most results fail."""
     if row.sandbox_violations or row.tool_result_remedy:
         return True
-    return (row.sandbox_violations is None and violations.OPEN in output) or has_error_text(output)
+    if row.sandbox_violations is None and violations.OPEN in output:
+        return True
+    return quick.may_tell(output, command, failed)
 
 
-def read(row: Row, output: str, run: Run) -> tuple[list[Denial], list[Denial], str | None]:
-    """The recorded denials, the inferred ones, and why some may be missing."""
+def run_of(row: Row, output: str, command: Command, written: str | None, policy: str | None) -> Run:
+    stated = pattern(EXIT).match(output)
+    status = (int(stated[1]) if stated else 1) if command.failed else 0
+    platform = platform_of(command.project, output, THIS_PLATFORM)
+    return Run(written, status, row.cwd, command.project, parse_policy(policy), platform)
+
+
+def read(row: Row, output: str, run: Run) -> Reading:
     remedy, field = row.tool_result_remedy, row.sandbox_violations
     block = violations.last_block(output)
     recorded: list[Denial] = []
@@ -37,15 +68,24 @@ def read(row: Row, output: str, run: Run) -> tuple[list[Denial], list[Denial], s
     # An error that follows from a listed denial is not a second one.
     subjects = {denial.subject for denial in recorded + inferred}
     kinds = {denial.kind for denial in recorded + inferred}
-    for denial in infer(violations.without_last_block(output), run):
+    printed = violations.without_last_block(output)
+    if run.failed and (stated := pattern(EXIT).match(printed)):
+        printed = printed[stated.end() :]
+    diagnosis = diagnose(printed, run)
+    for denial in diagnosis.denials:
         repeats = denial.subject in subjects if denial.target else denial.kind in kinds
         if not repeats and (row.sandboxed or denial.cause == "read-only"):
             inferred.append(denial)
-    return recorded, inferred, loss
+    if recorded or inferred or not (row.sandboxed and run.failed):
+        return Reading(recorded, inferred, loss)
+    if diagnosis.suspicion is None and is_plainly_ordinary(printed, run):
+        return Reading(loss=loss)
+    suspicion = diagnosis.suspicion and diagnosis.suspicion.value
+    return Reading(loss=loss, suspicion=suspicion, guess=best_guess(printed, run))
 
 
 def _only_printed(denial: Denial, run: Run) -> bool:
-    if not only_prints(run):
+    if not Showing(run).only_prints:
         return False
     name = (denial.target or "").rpartition("/")[2]
     return denial.kind == "network" or not name or name not in (run.command or "")

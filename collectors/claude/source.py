@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collectors import spool
 from collectors.claude import retention, sessions
-from collectors.claude.reader import last_change, read_all
+from collectors.claude.cursors import last_change
 from collectors.listing import File, Listing, describe
 from collectors.records import Batch, Ledger, Origin, Span, Unobservable
 from collectors.source import AgentSource, BinaryFormat, Format, Watch
@@ -106,7 +106,7 @@ def _read_files(
 ) -> Iterator[Batch | Unobservable]:
     stamps = ledger.stamps()
     changed = [file for file in files if stamps.get(file.name) != file.stamp]
-    for item in read_all([(file, ledger.cursor(file.name)) for file in changed]):
+    for item in _parse([(file, ledger.cursor(file.name)) for file in changed]):
         if isinstance(item, str):
             errors.append(item)
         else:
@@ -114,6 +114,14 @@ def _read_files(
     if errors:
         more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
         yield Unobservable(errors[0] + more, UNREADABLE)
+
+
+def _parse(work: list[tuple[File, bytes | None]]) -> Iterator[Batch | str]:
+    if work:
+        # The parsers and the table of tools are slow to load, and often nothing is new.
+        from collectors.claude.reader import read_all
+
+        yield from read_all(work)
 
 
 def _discard(ended: list[Path], ledger: Ledger) -> Batch:

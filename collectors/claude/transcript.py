@@ -7,10 +7,11 @@ from msgspec import Struct, structs
 
 from collectors import shell
 from collectors.claude import results, rows
-from collectors.claude.filepolicy import parse_policy, policy_text
-from collectors.claude.inference import Denial, Run
+from collectors.claude.filepolicy import policy_text
 from collectors.claude.rows import Content, Damaged, Row
+from collectors.denial import Denial
 from collectors.endpoints import endpoint, split_endpoint
+from collectors.inference import retries
 from collectors.recent import remember
 from collectors.records import (
     ANSWERED,
@@ -38,6 +39,7 @@ NOTIFICATION = (
     r".*?<summary>.*?(?:; the sandbox blocked (\d{1,6}) sites?)?</summary>"
 )
 REMEMBERED = 400
+EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write", "Agent", "Task")
 
 
 class State(Struct):
@@ -56,6 +58,12 @@ class State(Struct):
     background: dict[str, Command] = {}
     ports: dict[str, int | None] = {}
     damage: str | None = None
+    failures: list[retries.Failure] = []
+
+    @property
+    def awaited(self) -> set[str]:
+        """The calls whose text is still needed: they await a result, or a retry."""
+        return {*self.pending, *(failure.command.call for failure in self.failures)}
 
 
 class TranscriptParser:
@@ -69,15 +77,16 @@ class TranscriptParser:
         self._batch = Batch()
         self._stamp: str | None = None
         self._strict: Capture | None = None
-        # The pending commands as they were written, which diagnosis needs and no cursor may hold.
+        # The awaited commands as they were written, which diagnosis needs and no cursor may hold.
         self._written: dict[str, str] = {}
 
     def recall(self, data: bytes) -> None:
-        """Take the pending commands' text from lines that an earlier reading has passed."""
+        """Take the awaited commands' text from lines that an earlier reading has passed."""
+        awaited = self.state.awaited
         for row in rows.decode_rows(data):
             content = row.message.content if isinstance(row, Row) and row.message else ""
             for part in () if isinstance(content, str) else content:
-                if part.id in self.state.pending and (given := rows.input_of(part)):
+                if part.id in awaited and (given := rows.input_of(part)):
                     self._written[part.id] = given.command
 
     def feed(self, data: bytes) -> None:
@@ -117,6 +126,7 @@ class TranscriptParser:
         self._now()
         if self.state.damage:
             self._close_damage(self.modified)
+        self._written = {c: self._written[c] for c in self.state.awaited if c in self._written}
         batch, self._batch = self._batch, Batch()
         batch.commands.extend(self.state.pending.values())
         if self._strict:
@@ -175,11 +185,12 @@ class TranscriptParser:
             for command in state.pending.values():
                 self._unparsed(command)
             state.pending.clear()
-            self._written.clear()
         for part in message.content:
             if part.name in ("Bash", "Monitor") and part.type == "tool_use":
                 state.message = message.id
                 self._call(row, part)
+            elif part.name in EDITORS:
+                state.failures = []
 
     def _call(self, row: Row, call: Content) -> None:
         given = rows.input_of(call)
@@ -244,13 +255,16 @@ class TranscriptParser:
 
     def _result(self, row: Row, result: Content, command: Command) -> None:
         state, now = self.state, self._now()
-        written = self._written.pop(command.call, command.text)
+        written = self._written.get(command.call, command.text)
         command = structs.replace(command, failed=bool(result.is_error))
         if not row.timestamp:
             self.lose("a Bash result has no time")
         if row.sandboxed is False:
             why = command.why or (EXCLUDED if state.policy_since else OFF)
             self._finish(row, _at_stage(command, ANSWERED, now, "unsandboxed", why))
+            if state.failures and not command.failed and not rows.in_background(row):
+                self._retried(command, written or "")
+            state.failures = retries.note(state.failures, command)
             return
         output = rows.text_of(result.content)
         if row.sandboxed is None and results.never_ran(row, result, output):
@@ -261,13 +275,15 @@ class TranscriptParser:
             # The mode was switched during the turn, to one that asks nobody.
             command = structs.replace(command, mode="unknown")
         sandboxing: Sandboxing = "sandboxed" if row.sandboxed else "unknown"
-        self._finish(row, _at_stage(command, ANSWERED, now, sandboxing, None))
+        escaped = command.why == RETRY and not row.sandboxed
+        command = _at_stage(command, ANSWERED, now, sandboxing, None)
+        if state.failures:
+            state.failures = retries.note(state.failures, command)
         if output is None:
             self._gap(command.call, "a Bash result has a shape that we cannot parse")
-        if (row.sandboxed or command.why != RETRY) and results.may_tell(row, output or ""):
-            policy = parse_policy(state.policy)
-            run = Run(written, bool(result.is_error), row.cwd, command.project, policy)
-            self._denials(row, run, command, output or "")
+        if not escaped and results.may_tell(row, output or "", written, bool(command.failed)):
+            command = self._diagnosed(row, command, written, output or "")
+        self._finish(row, command)
         if state.strict and row.session_id and now:
             self._strict = Capture(row.session_id, "strict", state.policy_since or now, now)
 
@@ -278,31 +294,49 @@ class TranscriptParser:
         else:
             self._batch.commands.append(command)
 
-    def _denials(self, row: Row, run: Run, command: Command, output: str) -> None:
-        recorded, inferred, loss = results.read(row, output, run)
-        if loss:
-            self._gap(command.call, loss, command.start)
-        for denial in recorded:
-            self._sight(row, run, command, denial, "recorded")
+    def _diagnosed(self, row: Row, command: Command, written: str | None, output: str) -> Command:
+        run = results.run_of(row, output, command, written, self.state.policy)
+        reading = results.read(row, output, run)
+        if reading.loss:
+            self._gap(command.call, reading.loss, command.start)
+        for denial in reading.recorded:
+            self._sight(row.uuid, written, command, denial, "recorded")
             if denial.cause in ("not-listed", "not-managed"):
                 self.state.strict = True
-        for denial in inferred:
-            self._sight(row, run, command, denial, "inferred")
+        for denial in reading.inferred:
+            self._sight(row.uuid, written, command, denial, "inferred")
+        if reading.guess:
+            self.state.failures.append(retries.Failure(command, reading.guess))
+        return structs.replace(command, suspicion=reading.suspicion)
+
+    def _retried(self, retry: Command, written: str) -> None:
+        for failure in list(self.state.failures):
+            failed_text = self._written.get(failure.command.call)
+            if failed_text and retries.is_proved(failure, failed_text, retry, written):
+                self.state.failures.remove(failure)
+                self._sight(None, failed_text, failure.command, failure.guess, "inferred")
+                # A record of a later stage replaces the one that has the suspicion.
+                self._batch.commands.append(structs.replace(failure.command, stage=ENDED))
 
     def _sight(
-        self, row: Row, run: Run, command: Command, denial: Denial, evidence: Evidence
+        self,
+        key: str | None,
+        written: str | None,
+        command: Command,
+        denial: Denial,
+        evidence: Evidence,
     ) -> None:
         host = denial.subject
-        process = denial.process or shell.program_for(run.command, host)
-        if process and process in (run.command or "") and process not in (command.text or ""):
+        process = denial.process or shell.program_for(written, host)
+        if process and process in (written or "") and process not in (command.text or ""):
             # What redaction took out of the command must not come back as a program's name.
             process = None
         if denial.kind == "network" and denial.target and host:
             remember(self.state.ports, host, split_endpoint(denial.target)[1], REMEMBERED)
         sighting = Sighting(
             SOURCE,
-            f"{row.uuid or command.start}:{command.call}:{denial.kind}:{denial.target}",
-            self._now(),
+            f"{key or command.start}:{command.call}:{denial.kind}:{denial.target}",
+            command.end,
             "transcript",
             denial.kind,
             denial.cause,
@@ -313,7 +347,7 @@ class TranscriptParser:
             reason=denial.reason,
             evidence=evidence,
             proof="transcript",
-            session=row.session_id,
+            session=command.session,
             call=command.call,
             command=command.text,
             directory=command.project,

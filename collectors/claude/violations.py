@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from collectors.causes import Cause
-from collectors.claude.inference import Denial
+from collectors.denial import Denial
 from collectors.endpoints import endpoint, normalise
 from collectors.redact import pattern, redact_host, redact_text
 from collectors.seatbelt.message import SYSTEM_POLICY, classify, parse_message

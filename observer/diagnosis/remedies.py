@@ -194,6 +194,17 @@ REMEDIES: dict[Cause, Callable[[Case], Remedy]] = {
         f"The sandbox did its job: {case.agent.words.deny_read} or a credentials entry hides this"
         " path."
     ),
+    "absent-grant": _say("The path is granted but did not exist. Make it outside the sandbox."),
+    "git-config": _say(
+        "No setting helps: .git/config is protected. Change it outside the sandbox."
+    ),
+    "placeholder": _say("This is a placeholder of the sandbox's. Give git the files by name."),
+    "hidden-credential": _say("The sandbox did its job: it hides the login that this tool needs."),
+    "unset-variable": _say("The sandbox did its job: it unsets this variable."),
+    "local-service": lambda case: _exclude(case, "Start the server in the same command"),
+    "start-path": _say("The sandbox failed to start on this path. Mend it, or the entry for it."),
+    "nested-sandbox": _say("Turn off the tool's own sandbox, as with `--disable-sandbox`."),
+    "outside-only": _say("It passed outside the sandbox. Find what it needs before you open any."),
     "no-route": _direct,
     "no-dns": _direct,
     "listening": lambda case: _offer_on_evidence(

@@ -90,6 +90,6 @@ def _spellings(denial: Event) -> set[str | None]:
         return {None}
     if denial.kind != "network":
         return {target, posixpath.dirname(target).rstrip("/") + "/", posixpath.basename(target)}
-    if denial.cause == "no-route" and denial.evidence == "inferred":
+    if denial.cause in ("no-route", "local-service") and denial.evidence == "inferred":
         return {target, f":{split_endpoint(target)[1]}"}
     return {target}

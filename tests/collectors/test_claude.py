@@ -232,7 +232,7 @@ OTHER_DENIALS = {
         ("file-write", "/home/dev/outside.txt"),
         ("file-read", "/home/dev/private.txt"),
         ("file-read", "/home/dev/privdir/a.txt"),
-        ("socket", None),
+        ("socket", "/home/dev/lab.sock"),
         ("network", "sshhost.test:22"),
         ("network", "direct.test:80"),
     },

@@ -1,31 +1,116 @@
 import json
-import re
+import time
+from pathlib import Path
 
 import pytest
 
 from collectors.claude.filepolicy import parse_policy
-from collectors.claude.inference import Run, has_error_text, infer
-from collectors.claude.signatures import FILE_SIGNATURES, SIGNATURES
+from collectors.filepolicy import FilePolicy
+from collectors.inference import tools
+from collectors.inference.catalogue import TOOLS
+from collectors.inference.diagnosis import diagnose
+from collectors.inference.quick import may_tell
+from collectors.inference.run import Run, platform_of
+from collectors.inference.suspicions import Suspicion
 from tests.support.transcripts import POLICY
 
 MAC = "/Users/alex/app"
+LINUX = "/home/dev/project"
+STAGE_ONE = FilePolicy(
+    hidden=("~/.ssh", "~/.gnupg", "~/.aws", "~/.netrc", "~/.npmrc"), writable=(".", "~/granted")
+)
+SAMPLES = [
+    json.loads(line) for line in Path(__file__).with_name("outputs.jsonl").read_text().splitlines()
+]
 
 
-def found(output, command="make", failed=True, project="/home/dev/project", policy=POLICY):
-    run = Run(command, failed, project, project, parse_policy(json.dumps(policy)))
-    return [(denial.kind, denial.target) for denial in infer(output, run)]
+def diagnosis(output, command="make", failed=True, project=LINUX, policy=STAGE_ONE, **more):
+    platform = platform_of(project, output, "linux")
+    return diagnose(output, Run(command, int(failed), project, project, policy, platform, **more))
 
 
-@pytest.mark.parametrize("signature", FILE_SIGNATURES, ids=lambda s: s.sample)
-def test_each_file_signature_is_the_first_to_match_its_sample(signature):
-    assert next(s for s in FILE_SIGNATURES if re.search(s.pattern, signature.sample)) is signature
-    assert [kind for kind, _ in found(signature.sample)] == ["file-write"]
+def found(output, command="make", failed=True, project=LINUX):
+    denials = diagnosis(output, command, failed, project, parse_policy(json.dumps(POLICY))).denials
+    return [(denial.kind, denial.target) for denial in denials]
 
 
-@pytest.mark.parametrize("signature", SIGNATURES, ids=lambda s: s.sample)
-def test_each_signature_matches_its_sample(signature):
-    assert has_error_text(signature.sample)
-    assert [kind for kind, _ in found(signature.sample)] == [signature.kind]
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["id"])
+def test_real_output(sample):
+    output, command, failed = sample["output"], sample["command"], sample["failed"]
+    result = diagnosis(output, command, failed, sample["project"])
+    assert [[denial.cause, denial.target] for denial in result.denials] == sample["denials"]
+    assert result.suspicion is None
+    assert may_tell(output, command, failed) or not result.denials
+
+
+@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+def test_a_tool_is_found_by_its_programs_and_places(tool):
+    assert all(tools.by_program(f"/usr/bin/{program}") is tool for program in tool.programs)
+    for place in tool.places:
+        assert tools.by_path(place.on("macos").replace("~", "/Users/alex") + "/x")[0] is tool
+
+
+def test_a_directory_of_many_tools_is_no_tools_own():
+    assert tools.by_path("/home/dev/.cache") is None
+    assert tools.by_path("/home/dev/.npm")[0].name == "npm"
+
+
+@pytest.mark.parametrize(
+    ("project", "output", "cause", "target"),
+    [
+        (LINUX, "mkdir: cannot create directory '/home/dev/granted': Read-only file system", "absent-grant", "/home/dev/granted"),
+        (LINUX, "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", "start-failure", None),
+        (LINUX, "bwrap: Can't mkdir parents for /a/b: Not a directory", "start-path", "/a/b"),
+        (LINUX, "dial tcp 192.0.2.1:443: connect: network is unreachable", "no-route", "192.0.2.1:443"),
+        (LINUX, "Error: getaddrinfo EAI_AGAIN a.test", "no-dns", "a.test"),
+        (LINUX, "Network request outside of sandbox\nHost: a.test", "not-approved", "a.test"),
+        (LINUX, 'Os { code: 30, kind: ReadOnlyFilesystem, message: "Read-only file system" }', "read-only", None),
+        (MAC, 'Error Domain=NSOSStatusErrorDomain Code=-600 "procNotFound"', "apple-events", None),
+        (MAC, "System.UnauthorizedAccessException: Access to the path '/Users/alex/.dotnet' is denied.", "read-only", "/Users/alex/.dotnet"),
+        (MAC, "mkdir /Users/alex/Library/Application Support/x: operation not permitted", "read-only", "/Users/alex/Library/Application Support/x"),
+        (MAC, "Operation not permitted - bind(2) for 127.0.0.1:3000 (Errno::EPERM)", "listening", None),
+        (MAC, 'connection to server at "localhost" (::1), port 5432 failed: Operation not permitted', "local-service", "localhost:5432"),
+        (MAC, "java.io.FileNotFoundException: /Users/alex/.gradle/a.lck (Operation not permitted)", "read-only", "/Users/alex/.gradle/a.lck"),
+        (MAC, "java.net.UnknownHostException: a.test", "no-dns", "a.test"),
+    ],
+)  # fmt: skip
+def test_causes(project, output, cause, target):
+    denials = diagnosis(output, project=project).denials
+    assert [(denial.cause, denial.target, denial.process or "make") for denial in denials] in (
+        [(cause, target, "make")],
+        [(cause, target, "bwrap")],
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "suspicion"),
+    [
+        ("mkdir ~/.tool 2>/dev/null", "", Suspicion.SILENT),
+        ("touch mnt/x", "touch: cannot touch 'mnt/x': Read-only file system", Suspicion.READ_ONLY),
+        ("./run", "PermissionError: [Errno 1] Operation not permitted", Suspicion.NOT_PERMITTED),
+        ("./run", "KeyError: 'GH_TOKEN'", Suspicion.TOKEN),
+        ("grep -q x /etc/hosts", "", None),
+        ("pytest", "E   assert 2 == 3\n1 failed", None),
+    ],
+)
+def test_suspects(command, output, suspicion):
+    result = diagnosis(output, command)
+    assert (result.denials, result.suspicion) == ([], suspicion)
+    assert diagnosis(output, command, failed=False).suspicion is None
+
+
+def test_a_token_that_is_known_to_be_unset_is_a_denial():
+    (denial,) = diagnosis("KeyError: 'MY_KEY'", unset=frozenset({"MY_KEY"})).denials
+    assert (denial.cause, denial.target) == ("unset-variable", "MY_KEY")
+
+
+@pytest.mark.parametrize("piece", ["/a", "'", "a.", " ", "error ", "(", "1:", "at "])
+def test_hostile_output_is_read_in_time(piece):
+    errors = ("Read-only file system", "Connection refused", "Operation not permitted")
+    output = "\n".join(f"{n}{piece * 1500}: {errors[n % 3]}" for n in range(30))
+    start = time.process_time()
+    diagnosis(output)
+    assert time.process_time() - start < 3
 
 
 @pytest.mark.parametrize(
@@ -91,7 +176,6 @@ def test_pythons_unix_socket_traceback():
         ("git push", "git@github.com: Permission denied (publickey)."),
         ("kill 1", "/bin/bash: line 1: kill: (1) - Operation not permitted"),
         ("touch mnt/x", "touch: cannot touch 'mnt/x': Read-only file system"),
-        ("curl localhost", "curl: (7) Failed to connect to localhost port 80 after 0 ms: Couldn't connect to server"),
         ("pytest", "FAILED test_a.py::test_it_handles a Read-only file system gracefully"),
     ],
 )  # fmt: skip
@@ -103,9 +187,9 @@ def test_ordinary_errors_are_no_denials(command, output):
     "command",
     ["cat build.log", "grep -h Read build.log | head", "cd x && tail -5 a.log", "git show HEAD:a"],
 )
-@pytest.mark.parametrize("signature", FILE_SIGNATURES + SIGNATURES, ids=lambda s: s.sample[:30])
-def test_a_log_that_is_shown_is_no_denial(command, signature):
-    assert found(signature.sample, command, failed=False) == []
+def test_a_log_that_is_shown_is_no_denial(command):
+    shown = {s["id"]: found(s["output"], command, False, s["project"]) for s in SAMPLES}
+    assert {name: denials for name, denials in shown.items() if denials} == {}
 
 
 def test_a_log_that_is_shown_before_real_work_is_no_denial():

@@ -8,11 +8,11 @@ from tests.toolchains.session import need_toolchains, new_lab, play
 from tests.toolchains.trial import run_trials
 
 FLOORS = {
-    "recall": 0.44,
-    "recall with the right kind": 0.40,
-    "precision": 0.91,
-    "recall with suspects": 0.44,
-    "precision with suspects": 0.91,
+    "recall": 0.85,
+    "recall with the right kind": 0.80,
+    "precision": 0.95,
+    "recall with suspects": 0.85,
+    "precision with suspects": 0.95,
 }
 # With fewer blocked commands than this, the figures would say little.
 FEWEST_BLOCKED = 25

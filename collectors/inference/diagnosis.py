@@ -1,0 +1,148 @@
+"""From a sandboxed command's output to the denials that it shows, or else a suspicion."""
+
+import posixpath
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from collectors import shell
+from collectors.denial import Denial
+from collectors.inference import errors, mentions, network, symptoms
+from collectors.inference.files import FileJudge, Finding, is_users
+from collectors.inference.quick import hides_failure
+from collectors.inference.run import Run
+from collectors.inference.shown import PLAIN, Showing
+from collectors.inference.suspicions import Suspicion
+from collectors.redact import pattern, redact_text
+
+# Errors in a tool's own words, which add nothing where the system's words are there too.
+VAGUE = ("unwritable", "no-connection", "failure")
+# What follows from these needs no explanation of its own.
+EXPLAINS_ALL = ("start-failure", "start-path", "nested-sandbox", "git-config")
+NOT_FOUND = 127
+# Failures that no sandbox causes, and that can mend by themselves.
+ORDINARY = (
+    r"command not found|[Ss]yntax ?[Ee]rror|[Rr]ate limit|Too Many Requests|Service Unavailable"
+    r"|Internal Server Error|(?:HTTP|error:|status:?|code) E?(?:404|429|500|503)\b|404 Not Found"
+    r"|index\.lock': File exists|[Aa]ddress already in use"
+)
+
+
+class Diagnosis(Struct, frozen=True):
+    """There is a `suspicion` only when the command failed and there are no denials."""
+
+    denials: list[Denial] = []
+    suspicion: Suspicion | None = None
+
+
+def diagnose(output: str, run: Run) -> Diagnosis:
+    """Each denial that the output shows, once. Its targets are redacted."""
+    denials: dict[tuple[str, str | None], Denial] = {}
+    suspicion = None
+    for found in _findings(output, run):
+        if isinstance(found, Denial):
+            denials.setdefault((found.kind, found.target), found)
+        else:
+            suspicion = suspicion or found
+    if pattern(ORDINARY).search(output):
+        denials = {key: d for key, d in denials.items() if not _is_tolerated(d, run)}
+    if not denials:
+        return Diagnosis([], suspicion if run.failed else None)
+    return Diagnosis([_with_process(denial, run) for denial in _distinct(list(denials.values()))])
+
+
+def _findings(output: str, run: Run) -> Iterator[Finding]:
+    troubled = run.failed or hides_failure(output, run.command)
+    lines = errors.lines_of(output)
+    reports = [r for r in errors.reports(lines) if not pattern(symptoms.NOISE).search(r.line)]
+    present = symptoms.present(output, run, troubled)
+    if not (reports or present or run.failed) or pattern(symptoms.OWN_SANDBOX).search(output):
+        return
+    showing = Showing(run)
+    known = list(symptoms.findings(present, lines, run, showing))
+    yield from known
+    causes = {found.cause for found in known if isinstance(found, Denial)}
+    if causes.intersection(EXPLAINS_ALL):
+        return
+    files, explained = FileJudge(run, showing, troubled), bool(causes)
+    for report in sorted(reports, key=lambda report: report.error in VAGUE):
+        if report.error in VAGUE and (explained or not troubled):
+            break
+        if not network.is_about_network(report):
+            found = files.judge(report)
+        elif showing.is_shown(report, None):
+            continue
+        else:
+            found = network.judge(report, run)
+        explained = explained or _explains(found)
+        yield found
+    if run.failed and not showing.shows_text:
+        yield from symptoms.lacking_tokens(output, lines, run)
+    if run.failed and not lines:
+        yield _silent_failure(run, showing)
+
+
+def _is_tolerated(denial: Denial, run: Run) -> bool:
+    """Whether it may be a config file that the tool looked for unasked, and did without."""
+    name = posixpath.basename(denial.target or "")
+    return denial.cause == "hidden" and name not in (run.command or "")
+
+
+def _explains(found: Finding) -> bool:
+    """Tools go on without a config file that they cannot read, and fail for another reason."""
+    return isinstance(found, Denial) and found.kind != "file-read" and found.target is not None
+
+
+def _silent_failure(run: Run, showing: Showing) -> Suspicion | None:
+    command = run.command or ""
+    paths = [run.resolve(path) for path in mentions.paths_typed(command)]
+    if any(map(run.hides, paths)):
+        return Suspicion.SILENT
+    if showing.only_reads or run.policy is None:
+        return None
+    silenced = "/dev/null" in command or not run.programs.isdisjoint(PLAIN - {"which"})
+    if silenced and not all(map(run.lets_write, paths)):
+        return Suspicion.SILENT
+    return Suspicion.CONNECTION if network.fails_silently(run) else None
+
+
+def _distinct(denials: list[Denial]) -> list[Denial]:
+    """An error that names nothing repeats one that does."""
+    named = {denial.kind for denial in denials if denial.target}
+    with_port = {denial.subject for denial in denials if denial.subject != denial.target}
+    return [
+        denial
+        for denial in denials
+        if (denial.target or denial.kind not in named)
+        and not (denial.kind == "network" and denial.target in with_port)
+    ]
+
+
+def _with_process(denial: Denial, run: Run) -> Denial:
+    """The program that was typed, which is what a remedy can name."""
+    if denial.process:
+        return denial
+    name = posixpath.basename(denial.subject or "").lower()
+    return structs.replace(denial, process=shell.program_for(run.command, name))
+
+
+def is_plainly_ordinary(output: str, run: Run) -> bool:
+    return run.status == NOT_FOUND or bool(pattern(ORDINARY).search(output))
+
+
+def best_guess(output: str, run: Run) -> Denial:
+    """What to name, should a failure that showed no denial prove to be the sandbox's."""
+    guess = Denial(
+        "other", "outside-only", None, None, "it failed in the sandbox and passed outside"
+    )
+    for line in reversed(errors.lines_of(output[-4000:])):
+        for path in mentions.paths_in(line) if "/" in line and run.policy else ():
+            path = run.resolve(redact_text(path))
+            if run.hides(path):
+                return structs.replace(guess, kind="file-read", operation="read", target=path)
+            if is_users(path) and not run.lets_write(path):
+                return structs.replace(guess, kind="file-write", operation="write", target=path)
+        address = mentions.address_in(line) if ":" in line else None
+        if address and ":" in address:
+            return structs.replace(guess, kind="network", operation="connect", target=address)
+    return guess

@@ -1,0 +1,124 @@
+"""Find the lines that report an error, in the words of any language, and say which error."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from collectors.redact import pattern
+
+Error = Literal[
+    "read-only", "not-permitted", "unreachable", "no-dns", "refused", "denied", "missing", "busy",
+    "unwritable", "no-connection", "failure",
+]  # fmt: skip
+MAX_LINE = 700
+NEAR = 4
+COULD_NOT = r"(?:can ?not|can['’]t|could ?not|couldn['’]t|unable to|failed to|not able to)"
+# In lower case. Of those that a line has, the first decides.
+WORDS: dict[Error, str] = {
+    "read-only": r"read[- ]?only[ _]?file[ _]?system|\berofs\b|\b(?:errno|os error)[ =:]+-?30\b"
+    r"|volume (?:.{1,60} )?is read[- ]only",
+    "not-permitted": r"operation not permitted|\beperm\b|\b(?:errno|os error)[ =:]+-?1\b"
+    r"|don['’]t have permission to|nscocoaerrordomain code=513",
+    "unreachable": r"network is unreachable|\benetunreach\b|network ?unreachable"
+    r"|\b(?:errno|os error)[ =:]+-?101\b|can't connect to .{1,80}\(101\)",
+    "no-dns": rf"{COULD_NOT} (?:resolve (?:host|address|server|the host)"
+    r"|translate host|look ?up (?:addr|host))"
+    r"|failure in name resolution|\beai_again\b|getaddrinfo[ :(]+(?:enotfound|fail|for )"
+    r"|name or service not known|nodename nor servname|unknown ?host|unknown (?:\w+ )?server host"
+    r"|unresolvedaddress|: lookup \S+(?: on \S+)?: |no such host|\bnxdomain\b|bad hostname"
+    r"|specified hostname could not be found",
+    "refused": r"connection ?refused|\beconnrefused\b|\b(?:errno|os error)[ =:]+-?111\b",
+    "denied": r"permission ?denied|\beacces\b|access ?(?:is )?denied"
+    r"|access to the path .{1,300} is denied"
+    r"|\b(?:errno|os error)[ =:]+-?13\b",
+    "missing": r"no ?such ?file|\benoent\b|does not exist|doesn't exist|file ?not ?found",
+    "busy": r"resource busy|\bebusy\b",
+    "unwritable": r"(?:not|n't) (?:be )?write?-?able|unwrite?able|read-?only (?:database"
+    r"|dir|location)"
+    r"|is read[- ]?only|(?:no|have|lacks?|insufficient) write (?:permission|access)",
+    "no-connection": rf"{COULD_NOT} (?:connect|establish|open (?:a )?(?:tcp |socket )?connection)"
+    r"|connectexception|fetch failed|connection (?:failed|error)|error connecting",
+    "failure": rf"{COULD_NOT}|\berror\b|\bfail(?:ed|ure)\b|\bfatal\b|exception\b",
+}
+# One of these is in every line that `WORDS` matches, and they are much quicker to look for.
+HINTS = (
+    r"only|err|erofs|perm|reach|not|n['’]t|unable|fail|eai_|known|resol|lookup|such|nxdomain|bad h"
+    r"|refused|eacces|denied|enoent|busy|writ|fatal|exception|code=513"
+)
+COLOURS = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
+# Source code, a test's name, what a test expected, and advice.
+NOT_A_REPORT = (
+    r"\s*(?:>?\s*\d+\s*[|│]|[✓✔√]|ok \d|PASS|\S+ PASSED|(?:E\s+)?assert "
+    r"|[-+]? ?Expected\b|# Subtest"
+    r"|>?\s*(?:if|elif|raise|except|throw|return|def|it|test|expect"
+    r"|self\.assert\w+|with pytest\S+)[ (]"
+    r"|//|hint: |\+ )"
+)
+
+
+class Report(Struct, frozen=True):
+    """A line with an error at `start:end`. `before` has the lines above it, the nearest first."""
+
+    error: Error
+    line: str
+    start: int
+    end: int
+    before: list[str]
+    after: list[str]
+
+    @property
+    def words(self) -> str:
+        return self.line[self.start : self.end].lower()
+
+    @property
+    def near(self) -> list[str]:
+        return [*self.before[:1], *self.after[:1], *self.before[1:], *self.after[1:]]
+
+    @property
+    def program(self) -> str | None:
+        """The one that the line begins with."""
+        found = pattern(r"(?:[\w./+-]*/)?([A-Za-z(][\w.+()-]*):").match(self.line)
+        return found[1] if found else None
+
+    def says(self, words: str, lines: int = 0) -> bool:
+        """Whether the line, or one of so many on each side, matches in lower case."""
+        text = "\n".join([*self.before[:lines], self.line, *self.after[:lines]])
+        return bool(pattern(words).search(text.lower()))
+
+    @property
+    def is_prose(self) -> bool:
+        """An error is set off from the words around it, and a mention of one is not."""
+        lead = self.line[: self.start].lower()
+        runs_on = pattern(r"\w $").search(lead) and pattern(r" [a-z]").match(self.line, self.end)
+        return bool(runs_on or lead.endswith(("errno.", "syscall.", "libc::")))
+
+
+def lines_of(output: str) -> list[str]:
+    """A progress bar ends its lines with a carriage return, or not at all."""
+    if "\x1b" in output:
+        output = pattern(COLOURS).sub("", output)
+    lines = output.replace("\r", "\n").split("\n")
+    return [_shorten(line).rstrip() for line in lines if line and not line.isspace()]
+
+
+def _shorten(line: str) -> str:
+    return line if len(line) <= 2 * MAX_LINE else f"{line[:MAX_LINE]} {line[-MAX_LINE:]}"
+
+
+def reports(lines: list[str]) -> Iterator[Report]:
+    hinted, seen = pattern(HINTS).search, set()
+    for number, line in enumerate(lines):
+        # Lowering some letters makes two of them, which would shift every position.
+        lower = line.replace("İ", "I").lower()
+        if not hinted(lower) or pattern(NOT_A_REPORT).match(line):
+            continue
+        before = lines[max(number - NEAR, 0) : number][::-1]
+        if (key := (line, *before[:2])) in seen:
+            continue
+        seen.add(key)
+        for error, words in WORDS.items():
+            if found := pattern(words).search(lower):
+                after = lines[number + 1 : number + 1 + NEAR]
+                yield Report(error, line, found.start(), found.end(), before, after)
+                break

@@ -1,0 +1,34 @@
+"""Pass over most output at once. This imports nothing, so that a hook can ask it first."""
+
+# What a command that seems to have worked must print to be worth reading.
+NEEDLES = (
+    "ead-only file",
+    "ermission denied",
+    "not permitted",
+    "o such file",
+    "resource busy",
+    "is unreachable",
+    "ould not resolve",
+    "name resolution",
+    "ailed to connect",
+    "onnection refused",
+    "connect E",
+    "getaddrinfo",
+    "lock config",
+    "OSStatus",
+    "outside of sandbox",
+)
+MASKS = ("|", ";", "\n")
+LAST_WORDS = ("rror", "ERR", "fatal", "ailed", "Exception", "panicked")
+TAIL = 2000
+
+
+def may_tell(output: str, command: str | None, failed: bool) -> bool:
+    return failed or hides_failure(output, command) or any(map(output.__contains__, NEEDLES))
+
+
+def hides_failure(output: str, command: str | None) -> bool:
+    """In `make | tail` and `make; echo $?`, the exit status is not that of the work."""
+    if not command or not any(map(command.__contains__, MASKS)):
+        return False
+    return any(map(output[-TAIL:].__contains__, LAST_WORDS))
