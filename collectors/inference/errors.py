@@ -38,13 +38,14 @@ WORDS: dict[Error, str] = {
     r"|dir|location)"
     r"|is read[- ]?only|(?:no|have|lacks?|insufficient) write (?:permission|access)",
     "no-connection": rf"{COULD_NOT} (?:connect|establish|open (?:a )?(?:tcp |socket )?connection)"
+    r"|:\d{2,5}\W+(?:cannot be opened|no response|not respond|is down)"
     r"|connectexception|fetch failed|connection (?:failed|error)|error connecting",
     "failure": rf"{COULD_NOT}|\berror\b|\bfail(?:ed|ure)\b|\bfatal\b|exception\b",
 }
 # One of these is in every line that `WORDS` matches, and they are much quicker to look for.
 HINTS = (
     r"only|err|erofs|perm|reach|not|n['’]t|unable|fail|eai_|known|resol|lookup|such|nxdomain|bad h"
-    r"|refused|eacces|denied|enoent|busy|writ|fatal|exception|code=513"
+    r"|refused|eacces|denied|enoent|busy|writ|fatal|exception|code=513|respon|down"
 )
 COLOURS = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 # Source code, a test's name, what a test expected, and advice.

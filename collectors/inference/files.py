@@ -197,7 +197,9 @@ class FileJudge:
         if report.error != "unwritable" and not self._is_writing(report):
             return None
         is_plain = report.error == "unwritable" or report.says(r"open database|for writing")
-        if not paths and (is_plain or report.says(r"\b(?:file|director|folder)")):
+        if not paths and (
+            is_plain or report.says(r"\b(?:file|director|folder|output|destination)")
+        ):
             paths = list(self._elsewhere(report))
         closed = [path for path in paths if not self._run.lets_write(path)]
         if path := next(filter(is_users, closed), None):
