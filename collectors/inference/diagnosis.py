@@ -9,7 +9,7 @@ from collectors import shell
 from collectors.denial import Denial
 from collectors.inference import errors, mentions, network, symptoms
 from collectors.inference.files import FileJudge, Finding, is_users
-from collectors.inference.quick import hides_failure
+from collectors.inference.quick import NEEDLES, hides_failure
 from collectors.inference.run import Run
 from collectors.inference.shown import PLAIN, Showing
 from collectors.inference.suspicions import Suspicion
@@ -44,7 +44,8 @@ def diagnose(output: str, run: Run) -> Diagnosis:
             denials.setdefault((found.kind, found.target), found)
         else:
             suspicion = suspicion or found
-    if pattern(ORDINARY).search(output):
+    has_hidden = any(denial.cause == "hidden" for denial in denials.values())
+    if has_hidden and pattern(ORDINARY).search(output):
         denials = {key: d for key, d in denials.items() if not _is_tolerated(d, run)}
     if not denials:
         return Diagnosis([], suspicion if run.failed else None)
@@ -54,7 +55,9 @@ def diagnose(output: str, run: Run) -> Diagnosis:
 def _findings(output: str, run: Run) -> Iterator[Finding]:
     troubled = run.failed or hides_failure(output, run.command)
     lines = errors.lines_of(output)
-    reports = [r for r in errors.reports(lines) if not pattern(symptoms.NOISE).search(r.line)]
+    needles = None if troubled else [needle for needle in NEEDLES if needle in output]
+    is_noise = pattern(symptoms.NOISE).search
+    reports = [report for report in errors.reports(lines, needles) if not is_noise(report.line)]
     present = symptoms.present(output, run, troubled)
     if not (reports or present or run.failed) or pattern(symptoms.OWN_SANDBOX).search(output):
         return

@@ -107,9 +107,12 @@ def _shorten(line: str) -> str:
     return line if len(line) <= 2 * MAX_LINE else f"{line[:MAX_LINE]} {line[-MAX_LINE:]}"
 
 
-def reports(lines: list[str]) -> Iterator[Report]:
+def reports(lines: list[str], needles: list[str] | None) -> Iterator[Report]:
+    """With `needles`, only the lines that have one are read."""
     hinted, seen = pattern(HINTS).search, set()
     for number, line in enumerate(lines):
+        if needles is not None and not any(map(line.__contains__, needles)):
+            continue
         # Lowering some letters makes two of them, which would shift every position.
         lower = line.replace("İ", "I").lower()
         if not hinted(lower) or pattern(NOT_A_REPORT).match(line):

@@ -19,8 +19,8 @@ NEEDLES = (
     "outside of sandbox",
 )
 MASKS = ("|", ";", "\n")
-LAST_WORDS = ("rror", "ERR", "fatal", "ailed", "Exception", "panicked")
-TAIL = 2000
+LAST_WORDS = ("rror:", "ERROR", "npm error", "fatal:", "ailed to ", "Exception", "panicked")
+TAIL = 1000
 
 
 def may_tell(output: str, command: str | None, failed: bool) -> bool:

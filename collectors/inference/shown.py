@@ -36,7 +36,8 @@ class Showing:
         self._typed = pattern(r"\b(?:e?grep|rg) [^\n;&]*").sub("", self._command[:20000]).lower()
 
     def is_shown(self, report: Report, path: str | None) -> bool:
-        if self.was_typed(report.words) and report.error != "failure":
+        quotes_command = self.was_typed(report.words) and (path or "").lower() in self._typed
+        if quotes_command and report.error != "failure":
             return True
         return self.shows_text and not self._is_own(report, path)
 
