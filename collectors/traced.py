@@ -102,6 +102,11 @@ def runs_trace(command: str) -> bool:
     return bool(traced_commands(command))
 
 
+def unwrapped(command: str) -> str:
+    """The work of all the traces in a shell command, as one script."""
+    return "; ".join(traced_commands(command))
+
+
 def traced_commands(command: str) -> list[str]:
     """What each `observer trace` in a shell command runs. Of `sh -c SCRIPT`, that is the script."""
     if "trace" not in command:

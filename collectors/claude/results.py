@@ -4,6 +4,7 @@ import sys
 
 from msgspec import Struct
 
+from collectors import traced
 from collectors.claude import violations
 from collectors.claude.filepolicy import parse_policy
 from collectors.claude.rows import Content, Row
@@ -12,6 +13,7 @@ from collectors.inference import quick
 from collectors.inference.diagnosis import best_guess, diagnose, is_plainly_ordinary
 from collectors.inference.run import Platform, Run, platform_of
 from collectors.inference.shown import Showing
+from collectors.inference.traces import diagnose_trace
 from collectors.records import Command
 from collectors.redact import pattern
 
@@ -43,7 +45,7 @@ def may_tell(row: Row, output: str, command: str | None, failed: bool) -> bool:
         return True
     if row.sandbox_violations is None and violations.OPEN in output:
         return True
-    return quick.may_tell(output, command, failed)
+    return quick.may_tell(output, command, failed) or traced.runs_trace(command or "")
 
 
 def run_of(row: Row, output: str, command: Command, written: str | None, policy: str | None) -> Run:
@@ -71,16 +73,17 @@ def read(row: Row, output: str, run: Run) -> Reading:
     printed = violations.without_last_block(output)
     if run.failed and (stated := pattern(EXIT).match(printed)):
         printed = printed[stated.end() :]
-    diagnosis = diagnose(printed, run)
+    is_trace = traced.runs_trace(run.command or "")
+    diagnosis = (diagnose_trace if is_trace else diagnose)(printed, run)
     for denial in diagnosis.denials:
         repeats = denial.subject in subjects if denial.target else denial.kind in kinds
         if not repeats and (row.sandboxed or denial.cause == "read-only"):
             inferred.append(denial)
-    if recorded or inferred or not (row.sandboxed and run.failed):
+    if recorded or inferred or not row.sandboxed:
         return Reading(recorded, inferred, loss)
-    if diagnosis.suspicion is None and is_plainly_ordinary(printed, run):
-        return Reading(loss=loss)
     suspicion = diagnosis.suspicion and diagnosis.suspicion.value
+    if is_trace or not run.failed or (not suspicion and is_plainly_ordinary(printed, run)):
+        return Reading(loss=loss, suspicion=suspicion)
     return Reading(loss=loss, suspicion=suspicion, guess=best_guess(printed, run))
 
 

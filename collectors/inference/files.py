@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from collectors.causes import Cause
 from collectors.denial import Denial
 from collectors.inference import mentions, tools
-from collectors.inference.errors import Report
+from collectors.inference.errors import COULD_NOT, Report
 from collectors.inference.run import Run
 from collectors.inference.shown import SHELLS, WRITERS, Showing
 from collectors.inference.suspicions import Suspicion
@@ -19,6 +19,11 @@ WRITING = (
     r"|link\b|\block|rmdir|\bsav(?:e|ing)"
     r"|temporary|\bmak(?:e|ing) (?:\w+ )?dir|delet|open(?:ing)? (?:database"
     r"|output|log)|\bcopy|put_contents"
+)
+# A sentence that ends with no path and no reason.
+COULD_NOT_WRITE = (
+    rf"{COULD_NOT} (?:create|make|write(?: to)?|save) (?:[a-z-]+ ){{0,3}}"
+    r"(?:\w*file|dir|directory|folder|cache|config|configuration|settings|state|log)s?[.!]?$"
 )
 # A reason that is given, and is none of the sandbox's.
 OTHER_REASON = (
@@ -204,6 +209,8 @@ class FileJudge:
         closed = [path for path in paths if not self._run.lets_write(path)]
         if path := next(filter(is_users, closed), None):
             return _write("read-only", path, "not writable in the sandbox")
+        if not paths and report.says(COULD_NOT_WRITE):
+            return Suspicion.WRITE
         about_files = report.says(r"file|director|folder|database|cache|path")
         return Suspicion.WRITE if is_plain and (closed or (about_files and not paths)) else None
 

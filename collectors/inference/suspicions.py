@@ -13,3 +13,8 @@ class Suspicion(StrEnum):
     TOKEN = "it lacks a token, and the sandbox may unset that variable"
     SYSTEM = "it needs a privilege or a system service that the sandbox withholds"
     SILENT = "it failed in silence, and names a path that the sandbox closes"
+    UNTRACED = "it ran under `observer trace`, and the trace is missing or incomplete"
+
+
+# A variable is taken away before the command starts, so no system call shows it.
+UNTRACEABLE = frozenset({Suspicion.TOKEN})

@@ -4,12 +4,16 @@ import heapq
 import re
 from collections.abc import Iterator
 
-from collectors import shell
+from collectors import shell, traced
+from collectors.inference.suspicions import UNTRACEABLE
 from collectors.records import Command
+from collectors.work import steps
 from observer.events.event import Event
 from observer.ingest.snapshot import Snapshot
 from observer.terminal import plural
 
+# A project, and the steps that ran in it.
+Work = tuple[str | None, frozenset[tuple[str, ...]]]
 LISTED = 100
 ON_LINUX = (
     "To see what was refused, have the agent run it again as"
@@ -22,7 +26,7 @@ ON_MACOS = (
 
 
 class Suspects:
-    """A denial from any source settles the suspicion on its command."""
+    """A denial from any source settles a suspicion, and so does a later trace of the same work."""
 
     def __init__(self) -> None:
         self._settled: set[tuple[str, float]] = set()
@@ -39,9 +43,12 @@ class Suspects:
         self.latest = heapq.nlargest(LISTED, found, key=lambda command: command.start)
 
     def _unsettled(self, snapshot: Snapshot, process: re.Pattern[str]) -> Iterator[Command]:
-        scope = snapshot.request.scope
+        scope, traces = snapshot.request.scope, None
         for command in snapshot.records.suspects(snapshot.span):
             if (command.call, command.start) in self._settled:
+                continue
+            traces = _latest_traces(snapshot) if traces is None else traces
+            if _was_traced(command, traces):
                 continue
             if scope.includes(command.session, command.project) and _may_run(command, process):
                 self.total += 1
@@ -51,6 +58,27 @@ class Suspects:
     def shortcomings(self) -> list[str]:
         failed = f"{plural(self.total, 'command')} failed in a way that the sandbox may have caused"
         return [failed] if self.total else []
+
+
+def _latest_traces(snapshot: Snapshot) -> dict[Work, float]:
+    """When each piece of work last had a trace that left no suspicion."""
+    commands = snapshot.records.commands(snapshot.span, ("sandboxed",), (" trace ",))
+    return {
+        _work(command): command.start
+        for command in commands
+        if not command.suspicion and traced.runs_trace(command.text or "")
+    }
+
+
+def _was_traced(command: Command, traces: dict[Work, float]) -> bool:
+    if not traces or command.suspicion in UNTRACEABLE:
+        return False
+    return traces.get(_work(command), 0) > command.start
+
+
+def _work(command: Command) -> Work:
+    text = command.text or ""
+    return command.project, frozenset(steps(traced.unwrapped(text) or text))
 
 
 def _may_run(command: Command, process: re.Pattern[str]) -> bool:

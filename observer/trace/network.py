@@ -4,14 +4,12 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from collectors.causes import Cause
 from collectors.endpoints import endpoint, split_endpoint
 from collectors.traced import Refused
 from observer.trace.calls import Call, Process
 from observer.trace.files import Harmless
 
 CALLS = ("socket", "bind", "connect", "getsockopt", "sendto", "sendmsg")
-LOCAL_SERVICE: Cause = "no-route"
 LOCALHOST = "localhost"
 DNS_PORT = 53
 MAX_CONNECTING = 4096
@@ -95,7 +93,7 @@ class Network:
             return Refused("network", "no-route", operation, endpoint(host, port), process.program)
         if error == "ECONNREFUSED" and local:
             target = endpoint(LOCALHOST, port)
-            return Refused("network", LOCAL_SERVICE, operation, target, process.program)
+            return Refused("network", "local-service", operation, target, process.program)
         return None
 
 

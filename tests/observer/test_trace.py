@@ -81,7 +81,7 @@ CASES = {
     "dns": ([address("sendto", "192.0.2.1", 53, "-1 ENETUNREACH (x)")], "no-dns None"),
     "local, not blocking": (
         [address("connect", "127.0.0.1", 81, "-1 EINPROGRESS (x)"), "1 getsockopt(3<socket:[7]>, SOL_SOCKET, SO_ERROR, [ECONNREFUSED], [4]) = 0"],
-        "no-route localhost:81",
+        "local-service localhost:81",
     ),
     "its own server": (
         [address("connect", "127.0.0.1", 81, "-1 ECONNREFUSED (x)"), address("bind", "0.0.0.0", 81, 0)],

@@ -13,6 +13,12 @@ OWN_SERVER = (
     "import socket; s = socket.socket(); s.connect_ex(('127.0.0.1', 8123)); "
     "socket.create_server(('127.0.0.1', 8123))"
 )
+QUIET = """import os, sys
+try:
+    os.mkdir(os.path.expanduser("~/.tool"))
+except OSError:
+    sys.exit("error: could not create the cache directory")
+"""
 # Each script, and the one thing that the sandbox refuses it.
 SCRIPTS = {
     "mkdir -p ~/a/b 2> /dev/null; true": ("read-only", "/home/dev/a", "mkdir"),
@@ -27,7 +33,7 @@ SCRIPTS = {
     "python3 -c 'import socket; socket.socket(socket.AF_UNIX)'": ("socket", None, "python3"),
     "curl -s --noproxy '*' http://192.0.2.1": ("no-route", "192.0.2.1:80", "curl"),
     "getent hosts absent.example": ("no-dns", None, "getent"),
-    f'node -e "{NODE}"': ("no-route", "localhost:5432", "node"),
+    f'node -e "{NODE}"': ("local-service", "localhost:5432", "node"),
     "for n in $(seq 3000); do true > ~/many/$n; done 2>&1": ("read-only", "/home/dev/many", "sh"),
     "cat absent /etc/shadow; id; false": None,
     "git status; git fetch; git log": None,
@@ -74,3 +80,14 @@ def test_with_the_sandbox_off_it_does_not_say_nothing(lab):
     (result,) = lab.run([trace("echo ran")], {"sandbox": {"enabled": False}})
     assert result["text"].startswith("ran\n") and "outside any sandbox" in result["text"]
     assert not traced.read(result["text"]).complete
+
+
+def test_the_report_reads_a_trace_back_and_drops_the_suspect(lab):
+    need_tool("strace")
+    lab.put("project/tool.py", QUIET)
+    steps = ["python3 tool.py", "observer trace -- python3 tool.py 2>&1 | tail -n 60"]
+    for count, suspects, denials in ((1, 1, []), (2, 0, [("/home/dev/.tool", "inferred")])):
+        lab.run(steps[:count], sandbox(), after="observer report --json > ~/report.json")
+        report = lab.output("report.json")
+        assert len(report["suspects"]) == suspects
+        assert [(found["target"], found["evidence"]) for found in report["denials"]] == denials
