@@ -18,8 +18,8 @@ NOISE = "|".join(tool.noise for tool in TOOLS if tool.noise)
 OWN_SANDBOX = "|".join(tool.own_sandbox for tool in TOOLS if tool.own_sandbox)
 TOKENS = tuple(token for tool in TOOLS for token in tool.tokens)
 LACKING = (
-    r"(?i)not set|\b(?:set|export) (?:the )?\W?\w+_(?:TOKEN|KEY)|unset|unbound|missing|required|must|not (?:defined|found)"
-    r"|empty|KeyError|: line \d|replace env"
+    r"(?i)not set|unset|unbound|missing|required|must|not (?:defined|found)"
+    r"|empty|KeyError|: line \d|replace env|\b(?:set|export) (?:the )?\W?\w+_(?:TOKEN|KEY)"
 )
 
 

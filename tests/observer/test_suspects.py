@@ -24,16 +24,16 @@ def outcome(home, *arguments):
 
 def test_a_suspect_is_no_denial_and_no_ok(home):
     session = home.session()
-    session.bash("./build <b>", VAGUE, failed=True, verdicts=[])
+    session.bash("./build < b > c", VAGUE, failed=True, verdicts=[])
     report = home.report()
     assert verdict(report) == ("unobservable", 2, None) and not report["complete"]
     (suspect,) = report["suspects"]
-    assert (suspect["command"], suspect["session"]) == ("./build <b>", session.id)
+    assert (suspect["command"], suspect["session"]) == ("./build < b > c", session.id)
     assert "not permitted" in suspect["why"]
     text = home.run("report", "--html", home.path / "report.html").stdout
-    assert "Suspects: 1 command" in text and "$ ./build <b>" in text
+    assert "Suspects: 1 command" in text and "$ ./build < b > c" in text
     page = (home.path / "report.html").read_text()
-    assert "./build &lt;b&gt;" in page and "./build <b>" not in page
+    assert "./build &lt; b &gt; c" in page and "./build < b > c" not in page
 
 
 @pytest.mark.parametrize(
