@@ -148,6 +148,8 @@ TOOLS = (
         symptoms=(_service("CoreSimulatorService connection", "com.apple.CoreSimulator.CoreSimulatorService"),),
         own_sandbox=r"error: Sandbox: \S+ deny",
     ),
+    # Given a socket that it may not make, psql 18 gives no reason.
+    Tool("psql", ("psql",), symptoms=(Symptom("psql: error:", suspicion=Suspicion.CONNECTION, pattern=r"^psql: error:$", platform="linux"),)),
     Tool("tmux", ("tmux",), inside="TMUX_TMPDIR=$TMPDIR"),
 )
 

@@ -20,6 +20,7 @@ VAGUE = ("unwritable", "no-connection", "failure")
 # What follows from these needs no explanation of its own.
 EXPLAINS_ALL = ("start-failure", "start-path", "nested-sandbox", "git-config")
 NOT_FOUND = 127
+FROM_SHELL = r"(?:/\S*/)?(?:ba|da|z)?sh:"
 # Failures that no sandbox causes, and that can mend by themselves.
 ORDINARY = (
     r"command not found|[Ss]yntax ?[Ee]rror|[Rr]ate limit|Too Many Requests|Service Unavailable"
@@ -79,8 +80,9 @@ def _findings(output: str, run: Run) -> Iterator[Finding]:
             found = network.judge(report, run)
         explained = explained or _explains(found)
         yield found
-    if run.failed and not showing.shows_text:
-        yield from symptoms.lacking_tokens(output, lines, run)
+    if run.failed:
+        own = list(filter(pattern(FROM_SHELL).match, lines)) if showing.shows_text else lines
+        yield from symptoms.lacking_tokens(output, own, run)
     if run.failed and not lines:
         yield _silent_failure(run, showing)
 
