@@ -97,6 +97,9 @@ class Grants(Protocol):
     def setting_of(self, grant: Grant) -> str:
         """Text to paste into a settings file."""
 
+    def obstacles(self, files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:
+        """Reasons not to add a grant to user settings, or with None, to change them at all."""
+
 
 class Modes(Protocol):
     """What the permission modes do about a host that no rule names."""

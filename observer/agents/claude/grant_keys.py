@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from observer.agents.claude import commands, filesystem, keys
+from observer.agents.claude import commands, filesystem, keys, safeguards
 from observer.agents.claude.model import Settings
-from observer.agents.settings import (
-    Entry,
-)
+from observer.agents.drafts import Draft
+from observer.agents.settings import Entry, SettingsFile
 from observer.grants import types
 from observer.grants.types import Exclusion, Grant, Host, MachService, ReadPath, Socket, WritePath
 
 SOCKETS = "sandbox.network.allowUnixSockets"
 MACH_SERVICES = "sandbox.network.allowMachLookup"
+MANAGED_EXCLUSIONS = "sandbox.allowManagedExcludedCommandsOnly"
 LISTS: dict[type, str] = {
     Host: keys.ALLOWED,
     WritePath: keys.ALLOW_WRITE,
@@ -41,6 +41,20 @@ def setting_of(grant: Grant) -> str:
     if isinstance(grant, types.Switch):
         return keys.fragment(key_of(grant), True)
     return keys.fragment(key_of(type(grant)), list(structs.astuple(grant)))
+
+
+def obstacles(files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:
+    policy = Settings(files)
+    if isinstance(grant, Host) and files:
+        draft = Draft(structs.replace(files[0], data={}))
+        draft.add(keys.ALLOWED, grant.entry)
+        yield from safeguards.leaks(policy, draft)
+    else:
+        # That lock holds user settings back from adding hosts, and from nothing else.
+        policy.managed_only = False
+    yield from safeguards.overrides(policy)
+    if isinstance(grant, Exclusion) and policy.flag(MANAGED_EXCLUSIONS):
+        yield f"managed settings have {MANAGED_EXCLUSIONS}, so they would ignore the result"
 
 
 def granted(policy: Settings) -> Iterator[tuple[Grant, Entry]]:
