@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,8 @@ from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist.proposal import percent
-from observer.allowlist.usage import Usage, Use, measure
+from observer.allowlist.rows import Row, host_rows, summary, with_iso_times
+from observer.allowlist.usage import Usage, measure
 from observer.cli.options import (
     answer,
     history_options,
@@ -24,9 +24,8 @@ from observer.cli.options import (
 )
 from observer.grants.domains import is_host
 from observer.terminal import WIDTH, clip, paint, plural, printable, show, table
-from observer.window import iso, local
+from observer.window import local
 
-Row = dict[str, Any]
 COLUMNS = (
     "host",
     "ports",
@@ -61,7 +60,7 @@ def hosts(**options: Any) -> int:
         request_of(options, since_init),
         lambda snapshot: measure(snapshot, Policies(registry.get())),
     )
-    rows = _rows(usage)
+    rows = host_rows(usage)
     if options["as_json"]:
         show_json(summary(usage) | {"hosts": [with_iso_times(row) for row in rows]})
     elif options["as_csv"]:
@@ -74,49 +73,11 @@ def hosts(**options: Any) -> int:
     return errors.UNOBSERVABLE if usage.unobservable else errors.OK
 
 
-def summary(usage: Usage) -> Row:
-    """The keys that hosts, propose and replay share."""
-    return {
-        "status": "unobservable" if usage.unobservable else "ok",
-        "reason": usage.unobservable or "; ".join(usage.shortcomings) or None,
-        "window": usage.window.label,
-        "coverage": usage.coverage.share,
-        "sees_listed_hosts": usage.coverage.sees_listed_hosts,
-    }
-
-
 def coverage_line(usage: Usage) -> str:
     coverage = usage.coverage
     if coverage.share is None:
         return "Coverage: unknown"
     return f"Coverage: {percent(coverage.share)} of {plural(coverage.total, 'sandboxed command')}"
-
-
-def evidence(uses: list[Use]) -> Row:
-    return {
-        "ports": sorted({use.port for use in uses if use.port is not None}),
-        "reached": sum(use.reached for use in uses),
-        "approved": sum(use.approved for use in uses),
-        "denied": sum(use.denied for use in uses),
-        "first": min((use.first for use in uses if use.first), default=None),
-        "last": max((use.last for use in uses if use.last), default=None),
-        "sessions": sorted(set().union(*(use.sessions for use in uses))),
-        "projects": sorted(set().union(*(use.projects for use in uses))),
-        "command": next((use.command for use in uses if use.command), None),
-        "evidence": "recorded" if any(use.recorded for use in uses) else "inferred",
-    }
-
-
-def with_iso_times(row: Row) -> Row:
-    return row | {"first": iso(row["first"]), "last": iso(row["last"])}
-
-
-def _rows(usage: Usage) -> list[Row]:
-    by_host = defaultdict(list)
-    for use in usage.uses.values():
-        by_host[use.host].append(use)
-    rows = [{"host": host} | evidence(uses) for host, uses in by_host.items()]
-    return sorted(rows, key=lambda row: (-row["reached"], -row["denied"], row["host"]))
 
 
 def _csv(rows: list[Row]) -> Iterator[str]:

@@ -11,7 +11,8 @@ from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist.advice import Advice, advise
 from observer.allowlist.proposal import Item, wildcards
-from observer.cli.hosts import coverage_line, evidence, summary, with_iso_times
+from observer.allowlist.rows import evidence, summary, with_iso_times
+from observer.cli.hosts import coverage_line
 from observer.cli.options import (
     answer,
     history_options,

@@ -12,7 +12,8 @@ from observer.agents.interface import Policies
 from observer.agents.settings import SCOPES
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
-from observer.cli.hosts import coverage_line, summary
+from observer.allowlist.rows import summary
+from observer.cli.hosts import coverage_line
 from observer.cli.options import (
     answer,
     history_options,

@@ -1,0 +1,47 @@
+"""What is known of the hosts of a window, as plain data for any output."""
+
+from collections import defaultdict
+from typing import Any
+
+from observer.allowlist.usage import Usage, Use
+from observer.window import iso
+
+Row = dict[str, Any]
+
+
+def summary(usage: Usage) -> Row:
+    """The keys that hosts, propose and replay share."""
+    return {
+        "status": "unobservable" if usage.unobservable else "ok",
+        "reason": usage.unobservable or "; ".join(usage.shortcomings) or None,
+        "window": usage.window.label,
+        "coverage": usage.coverage.share,
+        "sees_listed_hosts": usage.coverage.sees_listed_hosts,
+    }
+
+
+def evidence(uses: list[Use]) -> Row:
+    return {
+        "ports": sorted({use.port for use in uses if use.port is not None}),
+        "reached": sum(use.reached for use in uses),
+        "approved": sum(use.approved for use in uses),
+        "denied": sum(use.denied for use in uses),
+        "first": min((use.first for use in uses if use.first), default=None),
+        "last": max((use.last for use in uses if use.last), default=None),
+        "sessions": sorted(set().union(*(use.sessions for use in uses))),
+        "projects": sorted(set().union(*(use.projects for use in uses))),
+        "command": next((use.command for use in uses if use.command), None),
+        "evidence": "recorded" if any(use.recorded for use in uses) else "inferred",
+    }
+
+
+def with_iso_times(row: Row) -> Row:
+    return row | {"first": iso(row["first"]), "last": iso(row["last"])}
+
+
+def host_rows(usage: Usage) -> list[Row]:
+    by_host = defaultdict(list)
+    for use in usage.uses.values():
+        by_host[use.host].append(use)
+    rows = [{"host": host} | evidence(uses) for host, uses in by_host.items()]
+    return sorted(rows, key=lambda row: (-row["reached"], -row["denied"], row["host"]))
