@@ -91,9 +91,20 @@ def with_pauses(calls: Iterator[Json], command: str) -> Iterator[Json]:
         as_root(command, played)
 
 
+def safeguard_results(block: Json) -> list[Json]:
+    """Auto mode's check, which the service runs on each call. It flags one that says LAB_BLOCK."""
+    verdict = {"type": "evaluated", "outcome": "not_flagged"}
+    if "LAB_BLOCK" in json.dumps(block):
+        verdict |= {"outcome": "flagged", "explanation": "the lab says no"}
+    calls = {block["id"]: verdict} if block["type"] == "tool_use" else {}
+    return [{"type": "dangerous_tool_use", "status": {"type": "available", "tool_uses": calls}}]
+
+
 def next_block(request: Json) -> Json:
     text = {"type": "text", "text": "done"}
     match = re.search(r"LAB:(\w+)", json.dumps(request.get("messages", [])[:1]))
+    # In auto mode, a subagent's first message has the user's prompt before its own.
+    match = re.search(r"LAB:(\w+sub)\b", json.dumps(request.get("messages", [])[:1])) or match
     if not match or not any(t.get("name") == "Bash" for t in request.get("tools", [])):
         return text  # a side request: title, WebFetch summary
     block = next(SCRIPTS.get(match[1], iter(())), text)
@@ -110,6 +121,8 @@ def event_stream(message: Json) -> str:
         empty = {**block, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    if "safeguard_results" in message:
+        stop["safeguard_results"] = message.pop("safeguard_results")
     events: list[Json] = [
         {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
         {"type": "content_block_start", "index": 0, "content_block": empty},
@@ -159,6 +172,8 @@ class Api(Origin):
             "stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn",
             "usage": {"input_tokens": 1, "output_tokens": 1},
         }
+        if request.get("safeguards"):
+            message["safeguard_results"] = safeguard_results(block)
         if request.get("stream"):
             self.reply(event_stream(message), "text/event-stream")
         else:
