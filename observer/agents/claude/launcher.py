@@ -5,18 +5,29 @@ the verdicts are on its stderr, and we stay as its parent.
 """
 
 import os
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from observer.agents.claude import profile
+from observer.agents.claude import executable, profile
 from observer.agents.claude.recorder import VerdictRecorder
 from observer.wrapper import runs
-from observer.wrapper.processes import become, reserve_standard_streams, say
+from observer.wrapper.processes import NOT_FOUND, become, reserve_standard_streams, say
 from observer.wrapper.supervisor import Supervisor
 
 LOGS_DIR = "CLAUDE_CODE_DEBUG_LOGS_DIR"
+
+
+def main() -> NoReturn:
+    """`observer-claude`, which takes the client's place for an alias, an editor or the SDK."""
+    argv = executable.command_for(sys.argv[0], sys.argv[1:])
+    if not argv:
+        say("no `claude` is on PATH, other than this launcher or one in the project's directory")
+        sys.exit(NOT_FOUND)
+    os.environ.update(executable.trail(argv[0]))
+    launch(argv)
 
 
 def launch(argv: Sequence[str]) -> NoReturn:
