@@ -108,6 +108,18 @@ class Modes(Protocol):
     def may_approve_unseen(self, mode: str | None, entrypoint: str | None) -> bool: ...
     def allows_unlisted(self, mode: str | None) -> bool: ...
 
+    def cure(self, entrypoint: str | None) -> str:
+        """How to capture the verdicts of sessions that are started that way."""
+
+
+class Outputs(Protocol):
+    """Stage 2 in another file than user settings. `is_wanted` picks the allowlist's entries."""
+
+    def draft(self, file: SettingsFile, user: Draft, is_wanted: Callable[[str], bool]) -> Draft: ...
+
+    def cautions(self, file: SettingsFile, in_force: list[SettingsFile]) -> Iterator[str]:
+        """What the client would ignore of the file."""
+
 
 class Stages(Protocol):
     """A `sandbox` is the part of a file's settings that is about the sandbox."""
@@ -149,6 +161,7 @@ class Agent(Struct, frozen=True):
     text: Text
     grants: Grants
     modes: Modes
+    outputs: Outputs
     stages: Stages
 
     def policy_in(self, project: Path | None) -> Policy:

@@ -1,7 +1,7 @@
 """Claude Code, put together from its parts."""
 
 from observer import locations
-from observer.agents.claude import files, grant_keys, keys, modes, profile, stages, text
+from observer.agents.claude import files, grant_keys, keys, modes, outputs, profile, stages, text
 from observer.agents.claude.policy import ClaudePolicy
 from observer.agents.claude.source import ClaudeWithSettings
 from observer.agents.interface import Agent, Words
@@ -24,5 +24,6 @@ AGENT = Agent(
     text=text,
     grants=grant_keys,
     modes=modes,
+    outputs=outputs,
     stages=stages,
 )
