@@ -15,6 +15,9 @@ Cause = Literal[
     "permitted",
     "declared",
     "approved",
+    "unresolved",
+    # A command named the host beforehand, and was free to reach it. That is no verdict.
+    "announced",
     # Files.
     "read-only",
     "protected",

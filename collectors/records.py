@@ -26,6 +26,8 @@ OFF: Escape = "sandbox off or unavailable"
 CALLED, OVERDUE, ANSWERED, ENDED = range(4)
 # Allowed verdicts that one sighting sums up lie no further apart than this.
 LONGEST_SUM = 60
+# A sum's key with this after it is that of the part of the sum whose name did not resolve.
+UNRESOLVED_KEY = ":unresolved"
 
 
 class Origin(Struct, frozen=True):
@@ -101,7 +103,7 @@ class Capture(Struct, frozen=True, gc=False):
     """Proof that unlisted hosts could be seen, for an `anchor`: a call, a session, or all."""
 
     anchor: str
-    basis: Literal["verdicts", "strict"]
+    basis: Literal["verdicts", "strict", "declarations"]
     start: float
     end: float
 

@@ -21,9 +21,16 @@ VERDICT = (
     "(?P<verdict>" + "|".join(VERDICTS).replace("(es)", r"\(es\)") + ") "
     r"(?P<target>[\w.:\[\]-]{1,260}:\d{1,5})(?:: [\w.:, ()-]{1,400})?[ \t\r]*$"
 )
+# Only the line of a SOCKS connection has the name. What follows the match is not kept.
+UNRESOLVED = (
+    r"(?P<unresolved>(?:CONNECT tunnel|(?P<plain>Proxy request)) failed: "
+    r"\{[\w ,:'-]{0,120}?(?:syscall: 'getaddrinfo'|code: '(?:ENOTFOUND|EAI_[A-Z]+)')"
+    r"|SOCKS connect to (?P<name>[\w.:\[\]-]{1,260}:\d{1,5}) failed: getaddrinfo)"
+)
+KEPT = f"(?:{VERDICT}|{UNRESOLVED})"
 LINE = (
     r"(?m)^(?:(?P<time>\d{4}-[\dT:.Z+-]{15,30}) (?:\[\w+\] )?(?:console\.\w+: )?)?(?:"
-    rf"\[SandboxDebug\] (?:{VERDICT})?"
+    rf"\[SandboxDebug\] {KEPT}?"
     r"|\[Stall\] tool_dispatch_(?P<phase>start|end) tool=(?:Bash|Monitor)"
     r" toolUseId=(?P<call>[\w-]+)"
     r"|\[observer\] capturing session (?P<session>[\w-]+)[ \t\r]*$)"

@@ -58,11 +58,13 @@ class Row(Struct, rename="camel", gc=False):
     tool_denial_kind: Any = None
     permission_decision: Decision | None = None
     tool_use_result: Raw = NOTHING
+    server_classifier_context: Raw = NOTHING
 
 
 class Input(Struct, gc=False):
     command: str
     escape: Any = msgspec.field(name="dangerouslyDisableSandbox", default=False)
+    allowed_domains: Any = None
 
 
 class Outcome(Struct, rename="camel", gc=False):

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from collectors import shell
-from collectors.claude import results, rows
+from collectors.claude import declarations, results, rows
 from collectors.claude.filepolicy import policy_text
 from collectors.claude.rows import Content, Damaged, Row
 from collectors.denial import Denial
@@ -59,6 +59,7 @@ class State(Struct):
     ports: dict[str, int | None] = {}
     damage: str | None = None
     failures: list[retries.Failure] = []
+    declared: dict[str, list[str]] = {}
 
     @property
     def awaited(self) -> set[str]:
@@ -204,6 +205,9 @@ class TranscriptParser:
             self.state.pending[call.id] = command
             if given:
                 self._written[call.id] = given.command
+            if given and given.allowed_domains:
+                targets = declarations.targets(given.allowed_domains)
+                remember(self.state.declared, call.id, targets, REMEMBERED)
         else:
             self._started(structs.replace(command, sandboxing="monitor"))
 
@@ -256,6 +260,7 @@ class TranscriptParser:
     def _result(self, row: Row, result: Content, command: Command) -> None:
         state, now = self.state, self._now()
         written = self._written.get(command.call, command.text)
+        declared = state.declared.pop(command.call, [])
         command = structs.replace(command, failed=bool(result.is_error))
         if not row.timestamp:
             self.lose("a Bash result has no time")
@@ -271,9 +276,11 @@ class TranscriptParser:
             self._batch.commands.append(_at_stage(command, ANSWERED, now, "refused", None))
             return
         decision = row.permission_decision
-        if decision and decision.reason_type == "mode" and command.mode == "default":
+        if decision and decision.reason_type == "mode" and command.mode in ("default", "auto"):
             # The mode was switched during the turn, to one that asks nobody.
             command = structs.replace(command, mode="unknown")
+        if declarations.ran_in_auto_mode(row, command):
+            declarations.add(self._batch, command, declared)
         sandboxing: Sandboxing = "sandboxed" if row.sandboxed else "unknown"
         escaped = command.why == RETRY and not row.sandboxed
         command = _at_stage(command, ANSWERED, now, sandboxing, None)

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from collectors.causes import REFUSED_BY_PROXY
 from collectors.claude.debuglines import LINE, MARK_INTERVAL, VERDICTS
+from collectors.claude.lookups import Lookups
 from collectors.endpoints import normalise
 from collectors.records import Batch, Capture, Sighting
 from collectors.redact import pattern, redact_host
@@ -25,6 +26,7 @@ class State(Struct):
     stamp: str = ""
     number: int = 0
     sums: Sums = field(default_factory=Sums)
+    lookups: Lookups = field(default_factory=Lookups)
 
 
 class VerdictParser:
@@ -41,7 +43,7 @@ class VerdictParser:
         """Read whole lines."""
         state, logged = self.state, None
         for match in pattern(LINE).finditer(data):
-            stamp, verdict, target, phase, call, session = match.groups()
+            stamp, verdict, target, unresolved, plain, name, phase, call, session = match.groups()
             self._dated = self._dated or bool(stamp)
             if self._dated and not stamp:
                 continue
@@ -55,7 +57,9 @@ class VerdictParser:
                 while state.unproven:
                     self._captured(*state.unproven.popitem())
                 if verdict:
-                    self._verdict(stamp, verdict.decode(), normalise(redact_host(target.decode())))
+                    self._verdict(stamp, verdict.decode(), _target(target))
+                elif unresolved:
+                    self._unresolved(stamp, name, bool(plain))
         state.logged = _time(logged) or state.logged
 
     def lose(self, reason: str) -> None:
@@ -117,6 +121,16 @@ class VerdictParser:
         else:
             summed = state.sums.add(sighting)
             self._allowed[summed.key] = summed
+            state.lookups.begin(summed)
+
+    def _unresolved(self, stamp: bytes | None, name: bytes | None, plain_http: bool) -> None:
+        target = _target(name) if name else None
+        if failed := self.state.lookups.fail(_time(stamp) or 0, target, plain_http):
+            self._allowed[failed.key] = failed
+
+
+def _target(logged: bytes) -> str:
+    return normalise(redact_host(logged.decode()))
 
 
 def _time(stamp: bytes | None) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from collectors.records import LONGEST_SUM, Command, Gap, Sighting, Span
+from collectors.records import LONGEST_SUM, UNRESOLVED_KEY, Command, Gap, Sighting, Span
 from observer.store.store import COMMAND, COMMAND_TIME, EVERY_SOURCE, SIGHTING, Store
 from observer.window import DAY, FOREVER
 
@@ -24,8 +24,13 @@ QUARTER = 900
 INDEXES = """
     CREATE INDEX in_transcripts ON sightings (call) WHERE route = 'transcript';
     CREATE INDEX refusals ON sightings (target, time)
-        WHERE verdict = 'denied' AND route IN ('transcript', 'proxy')
+        WHERE verdict = 'denied' AND route IN ('transcript', 'proxy');
+    CREATE INDEX unresolved ON sightings (key) WHERE cause = 'unresolved'
 """
+# A declaration is no verdict: it only says what a command was free to reach.
+IN_TRANSCRIPT = "route = 'transcript' AND cause != 'announced'"
+RESOLVED = f"""count - coalesce((SELECT max(u.count) FROM sightings u INDEXED BY unresolved
+    WHERE u.cause = 'unresolved' AND u.key = s.key || '{UNRESOLVED_KEY}'), 0)"""
 TWINS = "CREATE INDEX twins ON sightings (pid, target, operation, coalesce(time, 0))"
 HAS_KERNEL_TWIN = f"""EXISTS (SELECT 1 FROM sightings k WHERE k.route = 'kernel'
     AND k.pid = s.pid AND k.target IS s.target AND k.operation = s.operation
@@ -44,6 +49,8 @@ STRICT = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis
         AND {DURING})
     OR EXISTS (SELECT 1 FROM captures k WHERE anchor = '' AND basis = 'strict'
         AND c.start BETWEEN k.start AND k.end)"""
+DECLARING = """EXISTS (SELECT 1 FROM captures k WHERE anchor = c.call AND basis = 'declarations'
+    AND k.start = c.start)"""
 
 
 class Work(NamedTuple):
@@ -56,6 +63,7 @@ class Work(NamedTuple):
     sandboxed: bool
     captured: bool
     strict: bool
+    declaring: bool
     time: float
     commands: int
 
@@ -79,22 +87,37 @@ class Records:
         return self._sightings(span, f"(route IN ('kernel', 'syscall') OR {alone}) AND {stored}")
 
     def transcript_rows(self, span: Span) -> Iterator[Sighting]:
-        return self._sightings(span, "route = 'transcript'")
+        return self._sightings(span, IN_TRANSCRIPT)
 
     def proxy_refusals(self, span: Span) -> Iterator[Sighting]:
         return self._sightings(span, "route = 'proxy' AND verdict = 'denied'")
 
     def connections(self, span: Span) -> Iterator[Sighting]:
-        """The allowed verdicts, with the sums that reach into the span."""
+        """The allowed verdicts whose names resolved."""
+        columns = SIGHTING.replace(" count,", f" {RESOLVED},")
+        found = self._sums(span, "cause != 'unresolved'", columns)
+        return (sighting for sighting in found if sighting.count > 0)
+
+    def unresolved(self, span: Span) -> Iterator[Sighting]:
+        return self._sums(span, "cause = 'unresolved'", SIGHTING)
+
+    def declarations(self, span: Span, captured: bool) -> Iterator[Sighting]:
+        """The hosts that commands declared, of those whose verdicts were `captured` or not."""
+        its_own = "c.call = s.call AND c.start = s.time"
+        seen = f"EXISTS (SELECT 1 FROM commands c WHERE {its_own} AND ({CAPTURED}))"
+        return self._sightings(span, f"cause = 'announced' AND {seen} = {int(captured)}")
+
+    def _sums(self, span: Span, condition: str, columns: str) -> Iterator[Sighting]:
+        """Allowed verdicts, with the sums that reach into the span."""
         allowed = f"route = 'proxy' AND verdict = 'allowed' AND NOT {REFUSED_AFTER_ALL}"
         reaching = f"coalesce(last, time, {span.start!r}) >= {span.start!r}"
         wider = Span(span.start - LONGEST_SUM, span.end)
-        return self._sightings(wider, f"{allowed} AND {reaching}")
+        return self._sightings(wider, f"{condition} AND {allowed} AND {reaching}", columns)
 
-    def _sightings(self, span: Span, condition: str) -> Iterator[Sighting]:
+    def _sightings(self, span: Span, condition: str, columns: str = SIGHTING) -> Iterator[Sighting]:
         """In order of time. One with no time comes first, as it lies outside no span."""
         select = (
-            f"SELECT {SIGHTING} FROM sightings s INDEXED BY sightings_by_time"
+            f"SELECT {columns} FROM sightings s INDEXED BY sightings_by_time"
             f" WHERE source = ? AND {condition} AND time"
         )
         for source in self._sources:
@@ -105,7 +128,7 @@ class Records:
 
     def denials_of(self, call: str) -> Iterator[Sighting]:
         """What the transcript says that a call was denied."""
-        query = f"SELECT {SIGHTING} FROM sightings WHERE route = 'transcript' AND call = ?"
+        query = f"SELECT {SIGHTING} FROM sightings WHERE {IN_TRANSCRIPT} AND call = ?"
         return starmap(Sighting, self._db.execute(query, (call,)))
 
     def denials_before(self, retry: Command) -> list[Sighting]:
@@ -194,10 +217,11 @@ class Records:
     def work(self, span: Span) -> Iterator[Work]:
         """The commands that were, or may have been, sandboxed, by the quarter of an hour."""
         query = f"""SELECT session, project, mode, entrypoint, sandboxing = 'sandboxed',
-                {CAPTURED}, {STRICT}, CAST(start / {QUARTER} AS INTEGER) * {QUARTER}, count(*)
+                {CAPTURED}, {STRICT}, {DECLARING},
+                CAST(start / {QUARTER} AS INTEGER) * {QUARTER}, count(*)
             FROM commands c
             WHERE {COMMAND_TIME} BETWEEN ? AND ? AND sandboxing IN ('sandboxed', 'unknown')
-            GROUP BY 1, 8, 2, 3, 4, 5, 6, 7"""
+            GROUP BY 1, 9, 2, 3, 4, 5, 6, 7, 8"""
         return starmap(Work, self._db.execute(query, span))
 
     def modes(self) -> Iterator[tuple[str | None, str, str | None]]:

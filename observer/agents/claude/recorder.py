@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from collectors.claude.debuglines import MARK_INTERVAL, PREFIX, VERDICT, mark
+from collectors.claude.debuglines import KEPT, MARK_INTERVAL, PREFIX, mark
 from collectors.claude.sessions import session_of
 from observer.agents.claude import profile
 
@@ -18,12 +18,12 @@ class VerdictRecorder:
 
     def __init__(self, run: Path, client: int) -> None:
         self._client, self._run = client, run
-        self._verdict = re.compile(re.escape(PREFIX) + VERDICT.encode())
+        self._verdict = re.compile(re.escape(PREFIX) + KEPT.encode())
         self._marked = 0.0
         self._broken = False
 
     def record(self, lines: list[bytes]) -> None:
-        verdicts = [line for line in lines if self._verdict.match(line)]
+        verdicts = [match[0] for line in lines if (match := self._verdict.match(line))]
         now = time.time()
         if self._broken or not (verdicts or abs(now - self._marked) >= MARK_INTERVAL / 2):
             return
