@@ -1,7 +1,6 @@
 """A proposal, with the settings that it comes to and what else the evidence suggests."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,9 +8,10 @@ from msgspec import Struct
 from observer.agents.drafts import Draft
 from observer.agents.interface import Agent, Policies, Policy
 from observer.agents.settings import SettingsFile
-from observer.allowlist import disuse
+from observer.allowlist import disuse, rejections
 from observer.allowlist.proposal import Proposal, wildcards
 from observer.allowlist.proposal import propose as sort_hosts
+from observer.allowlist.rejections import Choices
 from observer.allowlist.usage import measure
 from observer.ingest.snapshot import Snapshot
 
@@ -20,6 +20,7 @@ class Advice(Struct):
     proposal: Proposal
     user: SettingsFile
     idle_exclusions: list[str]
+    choices: Choices
 
     @property
     def agent(self) -> Agent:
@@ -39,16 +40,25 @@ class Advice(Struct):
         return {} if self.proposal.usage.unobservable else self.agent.stages.sandbox_of(self.draft)
 
     @property
+    def wildcards(self) -> list[str]:
+        return [name for name in wildcards(self.proposal.entries) if not self.choices.against(name)]
+
+    @property
     def suggestions(self) -> list[str]:
         found = [
-            f"{name} would cover several of these hosts."
-            for name in wildcards(self.proposal.entries)
+            f'You rejected {name}, which "{entry.value}" in {entry.file.name} allows: remove that.'
+            for entry in self.policy.allowed_hosts
+            if (name := self.choices.against(entry.value))
         ]
+        found += [f"{name} would cover several of these hosts." for name in self.wildcards]
         found += [f'The exclusion "{entry}" was never used.' for entry in self.idle_exclusions]
         return found + self.agent.stages.suggestions(self.policy.files)
 
 
-def advise(snapshot: Snapshot, policies: Policies, accepted: Sequence[str] = ()) -> Advice:
+def advise(snapshot: Snapshot, policies: Policies, choices: Choices | None = None) -> Advice:
+    """With no `choices`, the stored rejections hold, unless the policy is not this profile's."""
+    if choices is None:
+        choices = Choices() if policies.fixed else rejections.choose(policies.agent)
     usage = measure(snapshot, policies)
     files = policies.agent.files
     user = next((f for f in policies[None].files if f.scope == "user"), None)
@@ -57,5 +67,5 @@ def advise(snapshot: Snapshot, policies: Policies, accepted: Sequence[str] = ())
         # The client ignores it, so none of it is in force, and none is carried over.
         user = user.emptied()
     idle = disuse.idle_exclusions(policies[None].exclusions, snapshot, usage)
-    proposal = sort_hosts(usage, accepted, os.getcwd())
-    return Advice(proposal, user, [entry.value for entry in idle])
+    proposal = sort_hosts(usage, choices, os.getcwd())
+    return Advice(proposal, user, [entry.value for entry in idle], choices)

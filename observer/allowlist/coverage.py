@@ -14,13 +14,25 @@ from observer.window import local
 ENOUGH_DAYS, ENOUGH_COMMANDS = 3, 20
 
 
+class Way(Struct, frozen=True):
+    """How a session was started, and its permission mode. Either can be unknown."""
+
+    entrypoint: str | None
+    mode: str | None
+
+
 class Coverage(Struct):
-    """`commands` counts sandboxed commands by how their hosts could be seen, if at all."""
+    """`commands` counts sandboxed commands by how their hosts could be seen, if at all.
+
+    `by_mode_headless` has those of each session that count as seen only on trust.
+    """
 
     commands: Counter[str] = field(default_factory=Counter)
     days: set[str] = set()
     projects: set[str] = set()
-    by_mode_headless: Counter[str] = field(default_factory=Counter)
+    by_way: Counter[Way] = field(default_factory=Counter)
+    unseen: Counter[Way] = field(default_factory=Counter)
+    by_mode_headless: dict[str, Counter[Way]] = {}
 
     @property
     def total(self) -> int:
@@ -41,9 +53,16 @@ class Coverage(Struct):
 
     def distrust(self, session: str) -> None:
         """The session turns out to have approvals that its transcript does not record."""
-        count = self.by_mode_headless.pop(session, 0)
-        self.commands["mode"] -= count
-        self.commands["unseen"] += count
+        trusted = self.by_mode_headless.pop(session, Counter())
+        self.commands["mode"] -= trusted.total()
+        self.commands["unseen"] += trusted.total()
+        self.unseen.update(trusted)
+
+    def count(self, way: Way, basis: str, commands: int) -> None:
+        self.commands[basis] += commands
+        self.by_way[way] += commands
+        if basis == "unseen":
+            self.unseen[way] += commands
 
 
 def day_of(time: float) -> str:
@@ -54,26 +73,31 @@ def measure(snapshot: Snapshot, agent: Agent, scope: Scope | None = None) -> Cov
     scope, modes = scope or snapshot.request.scope, agent.modes
     # A subagent's rows have no mode, and it runs in that of its session.
     recording: dict[str | None, bool] = {}
+    inherited: dict[str | None, str | None] = {}
     for session, mode, entrypoint in snapshot.records.modes():
+        inherited[session] = mode if inherited.get(session, mode) == mode else None
         recording[session] = recording.get(session, True) and modes.records_approvals(
             mode, entrypoint
         )
-    coverage, unknown = Coverage(), 0
+    coverage, unknown = Coverage(), Counter[Way]()
     for work in snapshot.records.work(snapshot.span):
         if not scope.includes(work.session, work.project):
             continue
+        way = Way(work.entrypoint, work.mode or inherited.get(work.session))
         # Captured verdicts prove the sandbox even for a client that does not record it.
         if not (work.sandboxed or work.captured):
-            unknown += work.commands
+            unknown[way] += work.commands
             continue
         basis = _basis(modes, work, recording.get(work.session, False))
-        coverage.commands[basis] += work.commands
+        coverage.count(way, basis, work.commands)
         coverage.days.add(day_of(work.time))
         coverage.projects.update([work.project] if work.project else [])
         if basis == "mode" and modes.may_approve_unseen(work.mode, work.entrypoint):
-            coverage.by_mode_headless[work.session or ""] += work.commands
+            trusted = coverage.by_mode_headless.setdefault(work.session or "", Counter())
+            trusted[way] += work.commands
     if coverage.total:
-        coverage.commands["unseen"] += unknown
+        for way, commands in unknown.items():
+            coverage.count(way, "unseen", commands)
     return coverage
 
 
@@ -82,5 +106,7 @@ def _basis(modes: Modes, work: Work, session_records: bool) -> str:
         return "verdicts"
     if work.strict:
         return "strict"
+    if work.declaring:
+        return "declarations"
     by_mode = modes.records_approvals(work.mode, work.entrypoint) if work.mode else session_records
     return "mode" if by_mode else "unseen"

@@ -1,7 +1,7 @@
 """Sort the hosts of a window into allow, review and never."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from collectors.endpoints import split_endpoint
 from observer.agents.settings import Entry, SettingsFile
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
+from observer.allowlist.rejections import UNREADABLE, Choices, names
 from observer.allowlist.usage import Usage, Use
 from observer.errors import USAGE, Refusal
 from observer.grants import domains, hosts
@@ -20,6 +21,7 @@ from observer.terminal import plural
 Group = Literal["allow", "review", "never"]
 NEEDED_COVERAGE, NEEDED_DAYS = 0.95, 3
 WILDCARD_FROM = 3
+ALIAS = "it looks like an ssh alias, which the proxy cannot resolve"
 # Of two findings about one entry, such as for ports 80 and 443, the earlier group wins.
 PRECEDENCE = ("never", "allow", "review")
 
@@ -46,7 +48,7 @@ class Proposal(Struct):
         return [item.entry for item in self.of("allow")]
 
 
-def propose(usage: Usage, accepted: Sequence[str], here: str) -> Proposal:
+def propose(usage: Usage, choices: Choices, here: str) -> Proposal:
     items: dict[str, Item] = {}
     for use in (usage.mentions | usage.uses).values():
         if not (judged := _judge(use, usage)):
@@ -55,15 +57,26 @@ def propose(usage: Usage, accepted: Sequence[str], here: str) -> Proposal:
         item = Item(entry, *judged, [use])
         if known := items.get(entry):
             uses = known.uses + item.uses
-            item = min(known, item, key=lambda item: PRECEDENCE.index(item.group))
+            item = min(known, item, key=_rank)
             item.uses = uses
         items[entry] = item
     for item in _idle_project_entries(usage, here):
         items.setdefault(item.entry, item)
+    for item in items.values():
+        if item.group != "never" and (name := choices.against(item.entry)):
+            item.group, item.why = "never", f"rejected, until `--accept {name}`"
     obstacles = list(_obstacles(usage, [i for i in items.values() if i.group == "allow"]))
-    for name in accepted:
-        _accept(name.lower(), items.values())
+    if not choices.complete:
+        obstacles.append(UNREADABLE)
+    for name in choices.accepted:
+        _accept(name, items.values(), any(names(name, entry) for entry in choices.lifted))
     return Proposal(usage, sorted(items.values(), key=lambda item: item.entry), obstacles)
+
+
+def _rank(item: Item) -> tuple[int, bool, bool]:
+    """Within a group, what a verdict shows comes before what was only declared."""
+    reached = any(use.reached for use in item.uses)
+    return PRECEDENCE.index(item.group), not reached, not any(use.unresolved for use in item.uses)
 
 
 def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
@@ -73,14 +86,12 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
         return "never", f"on the deny list of {entry.file.name}"
     if use.last_deny_listed is not None and use.last_deny_listed >= use.last_used:
         return "never", "refused by a deny list"
+    if "*" in host:
+        return _judge_wildcard(use, usage)
     if why := hosts.never_allow(host):
         return "never", why
 
-    evidence = ", ".join(
-        f"{verb} {plural(count, 'time')}"
-        for verb, count in (("reached", use.reached), ("approved", use.approved))
-        if count
-    )
+    evidence = _evidence(use, usage)
     if entry := everywhere.allowed_hosts.match(host, port):
         return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
     granting = [
@@ -93,9 +104,7 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
         return "review", f"allowed only by {granting[0].file.name}, which comes with the repository"
     named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
     if not evidence and not (own and named):
-        if use.recorded:
-            return "review", f"only ever refused ({plural(use.denied, 'time')})"
-        return "review", "only inferred, from a command's " + ("output" if use.denied else "text")
+        return "review", _lack(use)
     if doubt := _doubt(use):
         return "review", f"{doubt}; {evidence or 'named in a command'}"
     if own:
@@ -106,7 +115,41 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
     return "allow", evidence
 
 
+def _judge_wildcard(use: Use, usage: Usage) -> tuple[Group, str] | None:
+    if found := host_danger(use.host):
+        return "never", found.why
+    if usage.policies[None].allowed_hosts.match(use.host, use.port):
+        return None
+    return "review", f"a wildcard, declared {plural(use.declared, 'time')}"
+
+
+def _evidence(use: Use, usage: Usage) -> str:
+    """The strongest first. A declaration counts only where no verdict says better."""
+    # A declaration seldom has a port, and the verdicts of its host are under theirs.
+    web = [usage.uses.get((use.host, port)) for port in (80, 443) if use.port is None]
+    alike = [use, *filter(None, web)]
+    if any(other.unresolved for other in alike) and not any(other.reached for other in alike):
+        return ""
+    counts = {"reached": use.reached, "approved": use.approved, "declared": use.declared_unseen}
+    return ", ".join(f"{verb} {plural(count, 'time')}" for verb, count in counts.items() if count)
+
+
+def _lack(use: Use) -> str:
+    """Why nothing speaks for a host."""
+    if use.is_ssh_alias:
+        return ALIAS
+    if use.unresolved:
+        return f"its name never resolved ({plural(use.unresolved, 'attempt')})"
+    if use.declared:
+        return f"declared {plural(use.declared, 'time')}, and never reached"
+    if use.recorded:
+        return f"only ever refused ({plural(use.denied, 'time')})"
+    return "only inferred, from a command's " + ("output" if use.denied else "text")
+
+
 def _doubt(use: Use) -> str | None:
+    if use.is_ssh_alias:
+        return ALIAS
     if hosts.literal(use.host) or hosts.is_loopback(use.host):
         return "an address literal or loopback"
     if hosts.is_telemetry(use.host):
@@ -156,13 +199,13 @@ def _disuse(usage: Usage, project: str) -> str:
     return "never used"
 
 
-def _accept(name: str, items: Iterable[Item]) -> None:
-    exact = [item for item in items if item.entry == name.removesuffix(":443")]
+def _accept(name: str, items: Iterable[Item], was_rejected: bool) -> None:
+    exact = [item for item in items if item.entry == name]
     named = exact or [item for item in items if split_endpoint(item.entry)[0] == name]
-    if not named:
+    if not named and not was_rejected:
         raise Refusal(f"--accept {name}: the proposal has no such host", USAGE)
     for item in named:
-        if item.group == "never":
+        if item.group == "never" and not was_rejected:
             raise Refusal(f"--accept {name}: it is never proposed ({item.why})", USAGE)
         if item.group == "review":
             item.group, item.why = "allow", f"accepted ({item.why})"
@@ -173,6 +216,8 @@ def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
     yield from usage.shortcomings
     if share < NEEDED_COVERAGE:
         yield f"coverage is {percent(share)}, and {percent(NEEDED_COVERAGE)} is needed"
+    if obstacle := usage.outside.obstacle(usage.coverage.total):
+        yield obstacle
     if len(days) < NEEDED_DAYS:
         yield f"it has {plural(len(days), 'day')} of use, and {NEEDED_DAYS} are needed"
     if not allowed:
@@ -194,8 +239,8 @@ def percent(share: float) -> str:
 
 def wildcards(entries: Iterable[str]) -> list[str]:
     """Only ever a suggestion."""
-    names = {split_endpoint(entry)[0] for entry in entries}
-    parents = Counter(n.partition(".")[2] for n in names if not hosts.literal(n) and "*" not in n)
+    listed = {split_endpoint(entry)[0] for entry in entries}
+    parents = Counter(n.partition(".")[2] for n in listed if not hosts.literal(n) and "*" not in n)
     crowded = (
         parent for parent, count in parents.items() if count >= WILDCARD_FROM and "." in parent
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from observer.agents.interface import Policies, Policy
 from observer.agents.settings import Ruling, SettingsFile
 from observer.allowlist import disuse
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
-from observer.allowlist.usage import Usage, measure
+from observer.allowlist.usage import Usage, declarations, measure
 from observer.events import reading
 from observer.events.event import Event
 from observer.grants import domains, hosts, patterns
@@ -87,7 +88,7 @@ class Candidates(dict[str | None, Policy]):
 def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
     policies, differences = Candidates(today, file), Counter[Difference]()
     usage = measure(snapshot, today, _judged(reading.all_events(snapshot), policies, differences))
-    for found in _of_commands(snapshot, policies):
+    for found in chain(_of_commands(snapshot, policies), _of_declarations(snapshot, policies)):
         _count(differences, found, 1)
 
     own = today.agent.policy_of(file)
@@ -147,6 +148,16 @@ def _of_event(event: Event, target: str, policies: Candidates) -> tuple[Effect, 
     # In a mode that asks, a host that loses its entry is refused until someone approves it.
     stops = ruling.verdict == "ask" and event.cause == "listed" and event.call and not silent
     return ("blocked", ruling.why) if ruling.verdict == "deny" or stops else None
+
+
+def _of_declarations(snapshot: Snapshot, policies: Candidates) -> Iterator[Difference]:
+    """With no verdicts, a command is taken to have reached all that it declared."""
+    for event in declarations(snapshot, captured=False):
+        policy, target = policies[event.project], (event.target or "").replace("*", "any")
+        ruling = _judge_host(policy, target)
+        denied_today = policies.today[event.project].denied_hosts.match(*split_endpoint(target))
+        if ruling.verdict == "deny" and not denied_today and not _is_off(policy):
+            yield Difference("blocked", event.target, event.command, f"declared; {ruling.why}")
 
 
 def _excluding(policy: Policy) -> list[str]:

@@ -17,7 +17,25 @@ def summary(usage: Usage) -> Row:
         "window": usage.window.label,
         "coverage": usage.coverage.share,
         "sees_listed_hosts": usage.coverage.sees_listed_hosts,
+        "coverage_by": ways(usage),
+        "outside": {
+            "commands": usage.outside.total,
+            "excluded": usage.outside.excluded,
+            "programs": usage.outside.commonest,
+        },
     }
+
+
+def ways(usage: Usage) -> list[Row]:
+    """Coverage by entry point and mode, the most unseen commands first."""
+    coverage, modes = usage.coverage, usage.policies.agent.modes
+    rows = []
+    for way, commands in coverage.by_way.most_common():
+        unseen = coverage.unseen[way]
+        row: Row = {"entrypoint": way.entrypoint, "mode": way.mode, "commands": commands}
+        cure = modes.cure(way.entrypoint) if unseen else None
+        rows.append(row | {"unseen": unseen, "coverage": 1 - unseen / commands, "cure": cure})
+    return sorted(rows, key=lambda row: -row["unseen"])
 
 
 def evidence(uses: list[Use]) -> Row:
@@ -26,6 +44,8 @@ def evidence(uses: list[Use]) -> Row:
         "reached": sum(use.reached for use in uses),
         "approved": sum(use.approved for use in uses),
         "denied": sum(use.denied for use in uses),
+        "declared": sum(use.declared for use in uses),
+        "unresolved": sum(use.unresolved for use in uses),
         "first": min((use.first for use in uses if use.first), default=None),
         "last": max((use.last for use in uses if use.last), default=None),
         "sessions": sorted(set().union(*(use.sessions for use in uses))),

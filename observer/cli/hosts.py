@@ -11,7 +11,7 @@ from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist.proposal import percent
-from observer.allowlist.rows import Row, host_rows, summary, with_iso_times
+from observer.allowlist.rows import Row, host_rows, summary, ways, with_iso_times
 from observer.allowlist.usage import Usage, measure
 from observer.cli.options import (
     answer,
@@ -23,7 +23,7 @@ from observer.cli.options import (
     warn_of,
 )
 from observer.grants.domains import is_host
-from observer.terminal import WIDTH, clip, paint, plural, printable, show, table
+from observer.terminal import WIDTH, clip, paint, plural, printable, show, table, wrap
 from observer.window import local
 
 COLUMNS = (
@@ -37,6 +37,8 @@ COLUMNS = (
     "sessions",
     "projects",
     "command",
+    "declared",
+    "unresolved",
 )
 
 
@@ -73,11 +75,23 @@ def hosts(**options: Any) -> int:
     return errors.UNOBSERVABLE if usage.unobservable else errors.OK
 
 
-def coverage_line(usage: Usage) -> str:
-    coverage = usage.coverage
+def coverage_lines(usage: Usage) -> Iterator[str]:
+    coverage, outside = usage.coverage, usage.outside
     if coverage.share is None:
-        return "Coverage: unknown"
-    return f"Coverage: {percent(coverage.share)} of {plural(coverage.total, 'sandboxed command')}"
+        yield "Coverage: unknown"
+    else:
+        total = plural(coverage.total, "sandboxed command")
+        yield f"Coverage: {percent(coverage.share)} of {total}"
+    for way in ways(usage):
+        name = f"{way['entrypoint'] or 'unknown entry point'}, {way['mode'] or 'unknown'} mode"
+        yield from wrap(f"{name}: {percent(way['coverage'])} of {way['commands']:,}", "  ", "    ")
+        if way["cure"]:
+            yield from wrap(way["cure"], "    ")
+    if outside.total:
+        programs = f" ({', '.join(outside.commonest)})" if outside.programs else ""
+        staying = f"; {outside.excluded:,} stay there by an exclusion" if outside.excluded else ""
+        text = f"{plural(outside.total, 'command')}{programs}, whose hosts were not seen{staying}"
+        yield from wrap(text, "Outside the sandbox: ", "  ")
 
 
 def _csv(rows: list[Row]) -> Iterator[str]:
@@ -99,8 +113,10 @@ def _cell(value: Any) -> int | str:
 
 
 def _table(rows: list[Row], usage: Usage) -> Iterator[str]:
-    header = ("HOST", "PORTS", "REACHED", "DENIED")
-    cells = [(r["host"], ",".join(map(str, r["ports"])), r["reached"], r["denied"]) for r in rows]
+    rare = [name for name in ("declared", "unresolved") if any(row[name] for row in rows)]
+    counted = ("reached", "denied", *rare)
+    header = ("HOST", "PORTS", *map(str.upper, counted))
+    cells = [(r["host"], ",".join(map(str, r["ports"])), *map(r.get, counted)) for r in rows]
     if rows:
         title, *lines = table(header, cells)
         yield title
@@ -117,6 +133,6 @@ def _table(rows: list[Row], usage: Usage) -> Iterator[str]:
         yield ""
     elif not usage.unobservable:
         yield f"No hosts were seen {usage.window.phrase}."
-    yield coverage_line(usage)
+    yield from coverage_lines(usage)
     if usage.coverage.share and not usage.coverage.sees_listed_hosts:
         yield "Where verdicts were not captured, hosts that a rule allowed are not counted."

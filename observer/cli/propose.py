@@ -9,10 +9,11 @@ import click
 from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
+from observer.allowlist import rejections
 from observer.allowlist.advice import Advice, advise
-from observer.allowlist.proposal import Item, wildcards
+from observer.allowlist.proposal import Item
 from observer.allowlist.rows import evidence, summary, with_iso_times
-from observer.cli.hosts import coverage_line
+from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
     answer,
     history_options,
@@ -22,6 +23,7 @@ from observer.cli.options import (
     since_init,
     yes_option,
 )
+from observer.ingest.snapshot import Snapshot
 from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
 
 TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."
@@ -34,13 +36,25 @@ TITLES = {
 
 @click.command()
 @history_options
-@click.option("--accept", multiple=True, metavar="HOST", help="Allow a review host. Repeatable.")
+@click.option(
+    "--accept", multiple=True, metavar="HOST", help="Allow a review or rejected host. Repeatable."
+)
+@click.option(
+    "--reject", multiple=True, metavar="HOST", help="Keep a host out until --accept. Repeatable."
+)
 @click.option("--apply", is_flag=True, help="Write stage 2 into user settings.")
 @click.option("--force", is_flag=True, help="Apply it although it is not ready.")
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write stage 2 into a file for --settings or managed settings.",
+)
+@click.option(
+    "--scope",
+    type=click.Choice(["flag", "managed", "project", "local"]),
+    metavar="SCOPE",
+    help="What --output is for: flag (--settings), managed, project or local."
+    " The default goes by its path.",
 )
 @yes_option
 @json_option
@@ -55,10 +69,16 @@ def propose(**options: Any) -> int:
     """
     if options["apply"] and options["output"]:
         raise click.UsageError("give --apply or --output, not both")
-    advice = answer(
-        request_of(options, since_init),
-        lambda snapshot: advise(snapshot, Policies(registry.get()), options["accept"]),
-    )
+    if options["scope"] and not options["output"]:
+        raise click.UsageError("--scope needs --output")
+    agent = registry.get()
+
+    def with_choices(snapshot: Snapshot) -> Advice:
+        choices = rejections.choose(agent, options["accept"], options["reject"])
+        return advise(snapshot, Policies(agent), choices)
+
+    advice = answer(request_of(options, since_init), with_choices)
+    rejections.keep(agent, advice.choices)
     if options["as_json"]:
         show_json(as_json(advice))
     else:
@@ -83,7 +103,8 @@ def as_json(advice: Advice) -> dict[str, Any]:
         | {
             "ready": not proposal.obstacles,
             "obstacles": proposal.obstacles,
-            "wildcards": wildcards(proposal.entries),
+            "wildcards": advice.wildcards,
+            "rejected": sorted(advice.choices.rejected),
             "unused_exclusions": advice.idle_exclusions,
             "suggestions": advice.suggestions,
             "settings": advice.settings,
@@ -104,11 +125,14 @@ def as_text(advice: Advice, hint: bool) -> Iterator[str]:
         verdict, colour = ("NOT READY", "yellow") if proposal.obstacles else ("READY", "green")
         yield paint(f"{verdict}: stage 2 from the work {usage.window.phrase}", colour, bold=True)
         yield from bullets(proposal.obstacles)
-    yield coverage_line(usage)
+    yield from coverage_lines(usage)
     for group in ("allow", "review", "never"):
         if items := proposal.of(group):
             yield from heading(TITLES[group])
             yield from (line for item in items for line in _item_lines(item))
+    if rejected := advice.choices.rejected:
+        yield ""
+        yield from wrap(", ".join(sorted(rejected)), "Rejected: ", "  ")
     if usage.unobservable:
         return
     if suggestions := advice.suggestions:

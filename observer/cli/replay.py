@@ -13,7 +13,7 @@ from observer.agents.settings import SCOPES
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
 from observer.allowlist.rows import summary
-from observer.cli.hosts import coverage_line
+from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
     answer,
     history_options,
@@ -90,7 +90,7 @@ def _as_text(result: Replay) -> Iterator[str]:
         yield paint(f"OK: nothing seen {when} would have been blocked", "green", bold=True)
     if result.doubt:
         yield from wrap(result.doubt, "Incomplete: " if blocked else "Cause: ", "  ")
-    yield coverage_line(result.usage)
+    yield from coverage_lines(result.usage)
     for effect, title in TITLES.items():
         if differences := result.of(effect):
             yield from heading(title)

@@ -100,7 +100,7 @@ def test_each_way_of_being_covered(home):
     strict.bash("ls")
     strict.refuse("b.test")
     assert home.json("hosts")["coverage"] == 1
-    for options in ({}, {"mode": "auto"}, {"mode": "default", "entrypoint": "sdk-ts"}):
+    for options in ({}, {"mode": "new"}, {"mode": "default", "entrypoint": "sdk-ts"}):
         home.session(**options).bash("ls")
     assert home.json("hosts")["coverage"] == 5 / 8
 

@@ -295,7 +295,7 @@ def test_undo_takes_back_all_that_output_copied(home):
     home.run(*APPLY, "--carve-outs")
     home.session(ago=0).reach("a.test")
     local = home.project / ".claude/settings.local.json"
-    home.run("propose", "--output", local, "--yes")
+    home.run("propose", "--output", local, "--scope", "flag", "--yes")
     edited = json.loads(local.read_text()) | {"model": "m"}
     assert {"sandbox": edited["sandbox"]} == home.json("propose")["settings"]
     edited["sandbox"]["excludedCommands"].append("mine *")
