@@ -13,6 +13,7 @@ from collectors.inference.quick import NEEDLES, hides_failure
 from collectors.inference.run import Run
 from collectors.inference.shown import PLAIN, Showing
 from collectors.inference.suspicions import Suspicion
+from collectors.inference.translations import in_english
 from collectors.redact import pattern, redact_text
 
 # Errors in a tool's own words, which add nothing where the system's words are there too.
@@ -55,7 +56,7 @@ def diagnose(output: str, run: Run) -> Diagnosis:
 
 def _findings(output: str, run: Run) -> Iterator[Finding]:
     troubled = run.failed or hides_failure(output, run.command)
-    lines = errors.lines_of(output)
+    lines = errors.lines_of(in_english(output) if troubled else output)
     needles = None if troubled else [needle for needle in NEEDLES if needle in output]
     is_noise = pattern(symptoms.NOISE).search
     reports = [report for report in errors.reports(lines, needles) if not is_noise(report.line)]

@@ -19,7 +19,8 @@ WORDS: dict[Error, str] = {
     "read-only": r"read[- ]?only[ _]?file[ _]?system|\berofs\b|\b(?:errno|os error)[ =:]+-?30\b"
     r"|volume (?:.{1,60} )?is read[- ]only",
     "not-permitted": r"operation not permitted|\beperm\b|\b(?:errno|os error)[ =:]+-?1\b"
-    r"|don['’]t have permission to|nscocoaerrordomain code=513",
+    r"|don['’]t have permission to|nscocoaerrordomain code=513"
+    r"|create unix socket \(1\)|socketexception \(13\)",
     "unreachable": r"network is unreachable|\benetunreach\b|network ?unreachable"
     r"|\b(?:errno|os error)[ =:]+-?101\b|can't connect to .{1,80}\(101\)",
     "no-dns": rf"{COULD_NOT} (?:resolve (?:host|address|server|the host)"
@@ -35,7 +36,7 @@ WORDS: dict[Error, str] = {
     "missing": r"no ?such ?file|\benoent\b|does not exist|doesn't exist|file ?not ?found",
     "busy": r"resource busy|\bebusy\b",
     "unwritable": r"(?:not|n't) (?:be )?write?-?able|unwrite?able|read-?only (?:database"
-    r"|dir|location)"
+    r"|dir|location)|\bno(?:ne [\w ]{1,20})? write?able"
     r"|is read[- ]?only|(?:no|have|lacks?|insufficient) write (?:permission|access)",
     "no-connection": rf"{COULD_NOT} (?:connect|establish|open (?:a )?(?:tcp |socket )?connection)"
     r"|:\d{2,5}\W+(?:cannot be opened|no response|not respond|is down)"
@@ -54,8 +55,11 @@ NOT_A_REPORT = (
     r"|[-+]? ?Expected\b|# Subtest"
     r"|>?\s*(?:if|elif|raise|except|throw|return|def|it|test|expect"
     r"|self\.assert\w+|with pytest\S+)[ (]"
-    r"|//|hint: |\+ )"
+    r"|//|hint: |\+ |● .* \u203a )"
 )
+WANTED = r"""\b(?:want|wanted|expected|expecting|assert)(?: (?:an? )?err\w*)?\W{1,3}$"""
+# Terraform and others wrap a message inside a box.
+BOXED = r"(?m)^│ \S.*(?:\n│ [a-z/].*)+"
 
 
 class Report(Struct, frozen=True):
@@ -99,6 +103,8 @@ def lines_of(output: str) -> list[str]:
     """A progress bar ends its lines with a carriage return, or not at all."""
     if "\x1b" in output:
         output = pattern(COLOURS).sub("", output)
+    if "│" in output:
+        output = pattern(BOXED).sub(lambda box: box[0].replace("\n│", ""), output)
     lines = output.replace("\r", "\n").split("\n")
     return [_shorten(line).rstrip() for line in lines if line and not line.isspace()]
 
@@ -124,5 +130,6 @@ def reports(lines: list[str], needles: list[str] | None) -> Iterator[Report]:
         for error, words in WORDS.items():
             if found := pattern(words).search(lower):
                 after = lines[number + 1 : number + 1 + NEAR]
-                yield Report(error, line, found.start(), found.end(), before, after)
+                if not pattern(WANTED).search(lower[: found.start()][-40:]):
+                    yield Report(error, line, found.start(), found.end(), before, after)
                 break

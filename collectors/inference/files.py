@@ -80,8 +80,12 @@ class FileJudge:
         return self._own_words(report, paths)
 
     def _may_be_eperm(self, report: Report) -> bool:
-        """.NET has one sentence for both errors."""
-        return self._run.platform == "macos" and report.words.startswith("access to the path")
+        """.NET has one sentence for both errors, and Zig and Rust have one name."""
+        if self._run.platform != "macos":
+            return False
+        if report.words in ("accessdenied", "permissiondenied") and not report.says(r"code: 13"):
+            return any(map(is_users, mentions.paths_in(report.line)))
+        return report.words.startswith("access to the path")
 
     def _resolve(self, written: list[str]) -> list[str]:
         # Redaction comes first, since a URL is no longer one when it has been resolved as a path.

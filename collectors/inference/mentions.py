@@ -9,7 +9,7 @@ from collectors.redact import pattern, redact_host
 
 MOST = 12
 URL = r"\b(?!unix:|file:)[a-z][a-z+]{1,15}://\S*"
-NAME = r"""[^\s'"`‘’“”:,;()<>\[\]{}|=]"""
+NAME = r"""[^\s'"`‘’“”«»:,;()<>\[\]{}|=]"""
 PATH = (
     r"""(?<!\w)['"`‘“](?P<quoted>[^\s'"`‘’“”:][^'"`‘’“”:]{0,400})['"`’”](?!\w)"""
     # Only a capital after a space tells "Application Support/x" from two words.
@@ -79,7 +79,16 @@ def paths_of(report: Report, run: Run) -> list[str]:
     before = pattern(FIELD).search(lead)
     after = pattern(r"(?::| @ \w+ -) (\S+)(?: \(Errno\S+)?$").match(report.line, report.end)
     names = (field[1] for field in (before, after) if field)
-    return found or [name for name in names if name in run.words or _has_extension(name)]
+    found = found or [name for name in names if name in run.words or _has_extension(name)]
+    return found or _leading_path(report, run)
+
+
+def _leading_path(report: Report, run: Run) -> list[str]:
+    """Haskell puts the file where others put the program: `/a/b: openFd: ...`."""
+    found = pattern(r"(/[^\s:]+): \w+: ").match(report.line)
+    if not found or report.program in run.programs or "/bin/" in found[1]:
+        return []
+    return [found[1]] if _may_be_target(found[1]) else []
 
 
 def _is_path(text: str, report: Report, run: Run) -> bool:

@@ -11,7 +11,7 @@ from collectors.redact import pattern, redact_text
 
 ERRORS = ("unreachable", "no-dns", "refused", "no-connection")
 SOCKET_PATH = r"\.(?:sock|socket|pipe|ipc)$|/\.s\.\w+|/S\.[\w.-]+$|/(?:bus|socket|agent\.\d+)$"
-CONNECTING = r"sock|connect|\bdial\b|\bbind|\blisten|\bunix\b|\btcp|\bd-?bus\b"
+CONNECTING = r"sock(?!name)|connect|\bdial\b|\bbind|\blisten|\bunix\b|\btcp|\bd-?bus\b"
 LISTENING = r"\bbind|\blisten|tcpserver|serversocket"
 # The proxy answered, or what it reached did.
 ANSWERED = r"proxy|tunnel|\bssl|\btls|certificate|timed? ?out|authenticat|password|\b[45]\d\d [a-z]"
@@ -19,6 +19,7 @@ ANSWERED = r"proxy|tunnel|\bssl|\btls|certificate|timed? ?out|authenticat|passwo
 STARTS_SERVER = r"(?<![&>|])&(?![&>])"
 # Nothing listens on the lowest ports, and tests use them for that.
 LOWEST_SERVICE = 20
+NO_DNS = "no direct DNS in the sandbox"
 
 
 def is_about_network(report: Report) -> bool:
@@ -45,10 +46,12 @@ def judge(report: Report, run: Run) -> Finding:
     host = split_endpoint(address or "")[0]
     if report.error in ("refused", "no-connection"):
         return _not_connected(report, run, address)
+    if report.says(r"#53\b"):
+        return Denial("network", "no-dns", "resolve", None, NO_DNS)
     if mentions.is_loopback(host) or host.endswith(".invalid") or (report.is_prose and not host):
         return None
     if report.error == "no-dns":
-        return Denial("network", "no-dns", "resolve", host or None, "no direct DNS in the sandbox")
+        return Denial("network", "no-dns", "resolve", host or None, NO_DNS)
     return _no_route(address)
 
 
