@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from collectors.inference.catalogue import TOOLS
 from collectors.paths import home_of, is_under
 from observer import locations
 
@@ -56,22 +57,16 @@ WITH_SECRETS = (
     *("~/Library/Cookies", "~/Library/Group Containers", "~/Library/Application Support/Firefox"),
     *("~/Library/Application Support/Google", "~/.bash_history", "~/.zsh_history"),
 )
-# Only downloads and build results: nothing in these is on PATH or run at login.
-CACHES = (
-    *("~/.npm/_cacache", "~/.npm/_logs", "~/.cargo/registry", "~/.cargo/git", "~/go/pkg/mod"),
-    *("~/go/pkg/sumdb", "~/.gradle/caches", "~/.m2/repository", "~/.bun/install/cache"),
-    *("~/.yarn/berry/cache", "~/.local/share/pnpm/store", "~/Library/pnpm/store"),
-    *("~/.nuget/packages", "~/.ccache"),
-    *(
-        f"{root}/{tool}"
-        for root in ("~/.cache", "~/Library/Caches")
-        for tool in (
-            *("uv", "pip", "pip-tools", "go-build", "golangci-lint", "yarn", "Yarn", "pnpm"),
-            *("node-gyp", "typescript", "deno", "ccache", "sccache", "composer", "ruff", "black"),
-        )
-    ),
-)
+TOOL_PLACES = {
+    path: place.runs_later
+    for tool in TOOLS
+    for place in tool.places
+    for path in (place.linux, place.macos)
+}
+# Downloads and build results. Nothing in these is on PATH, but the user's own builds run it.
+CACHES = tuple(path for path, runs in TOOL_PLACES.items() if not runs)
 RUNS_LATER = (
+    *(path for path, runs in TOOL_PLACES.items() if runs),
     *("~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.profile", "~/.zshrc", "~/.zprofile"),
     *("~/.zshenv", "~/.zlogin", "~/.config/fish", "~/.oh-my-zsh", "~/.tmux.conf", "~/.config/tmux"),
     *("~/.gitconfig", "~/.config/git", "~/.claude", "~/.config/observer", "~/.config/direnv"),
@@ -91,7 +86,9 @@ RUNS_LATER = (
     *("/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/sys", "/nix", "/snap"),
     *("/opt/homebrew", "/opt/local", "/home/linuxbrew"),
 )
-CODE_DIRECTORY = re.compile(r"/(?:s?bin|\.bin|site-packages)(?:/|$)|/\.(?:git|venv|claude|envrc)$")
+CODE_DIRECTORY = re.compile(
+    r"/(?:s?bin|\.bin|site-packages|node_modules|\.git|\.venv)(?:/|$)|/\.(?:claude|envrc)$"
+)
 # Where programs listen that act for whoever connects.
 HOST_SOCKETS = ("~/.docker", "~/.colima", "~/.orbstack", "~/.lima", "~/.rd", "/tmp/.X11-unix")
 # Directories that hold many unrelated things, and so are too wide to group under or to open.
@@ -207,3 +204,11 @@ def cache_of(path: str) -> str | None:
 def is_shared(path: str) -> bool:
     path = portable(path).rstrip("/").casefold()
     return not path or path in _stems(SHARED) or bool(SHARED_PER_USER.fullmatch(path))
+
+
+def top_of(directory: str) -> str | None:
+    """The highest directory, from this one up, that is still about one thing."""
+    top = None
+    while not is_shared(directory):
+        top, directory = directory, posixpath.dirname(directory)
+    return top

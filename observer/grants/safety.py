@@ -25,7 +25,7 @@ from observer.grants.types import (
     WritePath,
 )
 
-Kind = Literal["credential", "escape", "leak", "wide", "unclear"]
+Kind = Literal["credential", "escape", "cache", "leak", "wide", "unclear"]
 
 HOST_SOCKETS = re.compile(
     r"docker|podman|containerd|crio|buildkit|colima|orbstack|lxd|incus|libvirt|snapd|systemd"
@@ -179,13 +179,15 @@ def _of_socket(path: str) -> Danger | None:
 
 
 def _of_write(path: str, profiles: Sequence[Profile]) -> Danger | None:
-    if places.cache_of(path):
-        return None
+    if cache := places.cache_of(path):
+        return Danger("cache", f"your own builds run what is in {cache}, outside the sandbox")
     if met := _meets(path, places.runs_later(profiles)):
         return Danger("escape", f"it {met}, and code there would later run outside the sandbox")
     name = path.casefold()
     if is_protected(name, None) or places.CODE_DIRECTORY.search(name):
         return Danger("escape", "code there would later run outside the sandbox")
+    if met := _meets(path, places.CACHES):
+        return Danger("cache", f"it {met}, whose content your own builds run outside the sandbox")
     return None
 
 

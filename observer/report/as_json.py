@@ -63,7 +63,7 @@ def _denial(denial: Denial) -> Json:
         "sessions": list(group.sessions),
         "command": group.command,
         "remedy": str(denial.remedy),
-        "fixable": denial.remedy.grant is not None,
+        "fixable": denial.remedy.fix is not None,
         "alarm": denial.remedy.alarm,
     }
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from collectors.records import RETRY
 from observer.agents import registry
+from observer.diagnosis.case import BY_HAND
 from observer.ingest.health import SourceStatus
 from observer.report import suspects
 from observer.report.build import Denial, Report
@@ -111,6 +112,11 @@ def _denial(denial: Denial) -> Iterator[str]:
     if group.command:
         yield f"{INDENT}$ {clip(group.command, WIDTH - len(INDENT) - 2)}"
     yield from wrap(remedy.text, INDENT)
+    if remedy.fix:
+        # A break would change the command, so one that is too long stays whole.
+        yield paint(INDENT + remedy.fix.command, "cyan")
+    if remedy.fix and remedy.setting:
+        yield INDENT + BY_HAND
     if remedy.setting:
         yield from (paint(line, "cyan") for line in json_lines(remedy.setting, INDENT))
 

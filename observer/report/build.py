@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from observer.agents.interface import Policies
-from observer.diagnosis.remedies import Case, Remedy, remedy
+from observer.diagnosis.case import Case, Remedy
+from observer.diagnosis.remedies import remedy
 from observer.events import reading
 from observer.events.knowledge import noise_test
 from observer.events.reading import Filters
@@ -30,6 +31,7 @@ class Denial(Struct, frozen=True):
     group: Group
     remedy: Remedy
     agent: str | None
+    case: Case
 
 
 class Report(Struct):
@@ -90,15 +92,24 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
 
 def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) -> Iterator[Denial]:
     is_noise = noise_test(snapshot.request.config)
+    local = not snapshot.request.files
     for group in groups:
         sample = group.sample
         target = sample.target if group.is_remainder else group.target
-        policy = policies[sample.project]
-        found = remedy(Case(sample, target or "", policies.agent, policy, is_noise(sample)))
+        case = Case(
+            sample,
+            target or "",
+            policies.agent,
+            policies[sample.project],
+            noise=is_noise(sample),
+            tolerated=group.tolerated,
+            local=local,
+        )
+        found = remedy(case)
         if group.is_remainder:
             found = Remedy(TOO_MANY, alarm=found.alarm)
         agent = None if sample.attribution == "background" else policies.agent.name
-        yield Denial(group, found, agent)
+        yield Denial(group, found, agent, case)
 
 
 def _urgency(denial: Denial) -> tuple[object, ...]:

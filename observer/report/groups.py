@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from collectors.paths import is_protected, is_under
 from collectors.recent import remember
+from observer.diagnosis.reads import is_tolerated
 from observer.events.event import Event
 from observer.grants import places
 from observer.store.scratch import DistinctCounter
@@ -22,7 +23,10 @@ REMEMBERED = 10_000
 
 
 class Group(Struct):
-    """`sample` is its latest event. `targets` is how many different ones it stands for."""
+    """`sample` is its latest event. `targets` is how many different ones it stands for.
+
+    It is `tolerated` while each of its events is a read that a command did without.
+    """
 
     sample: Event
     target: str | None
@@ -35,9 +39,11 @@ class Group(Struct):
     commands: dict[str, None] = {}
     sources: set[str] = set()
     is_remainder: bool = False
+    tolerated: bool = True
 
     def add(self, event: Event) -> None:
         self.count += event.count
+        self.tolerated = self.tolerated and is_tolerated(event)
         self.doers[event.process, event.operation] += event.count
         self._extend(event, event.time)
         self.sources.update(event.sources)
@@ -51,6 +57,7 @@ class Group(Struct):
 
     def absorb(self, other: "Group") -> None:
         self.count += other.count
+        self.tolerated = self.tolerated and other.tolerated
         self.doers.update(other.doers)
         self._extend(other.sample, other.first)
         self._extend(other.sample, other.last)

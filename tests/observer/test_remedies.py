@@ -19,7 +19,7 @@ def pasted(remedy):
 @pytest.mark.parametrize(
     ("message", "setting"),
     [
-        ("file-write-create /Users/a/Library/Caches/pip/x/y", {"filesystem": {"allowWrite": ["~/Library/Caches/pip"]}}),
+        ("file-write-create /Users/a/notes/x", {"filesystem": {"allowWrite": ["~/notes"]}}),
         ("network-bind local:*:3000", {"network": {"allowLocalBinding": True}}),
         ("network-outbound /Users/a/.dev3/sockets/1.sock", {"network": {"allowUnixSockets": ["/Users/a/.dev3/sockets"]}}),
         ("network-outbound /private/tmp/db.sock", {"network": {"allowUnixSockets": ["/private/tmp/db.sock"]}}),
@@ -45,12 +45,12 @@ def test_the_narrowest_setting_is_offered(home, message, setting):
         ("file-write-data /Users/a/app/.git/hooks/pre-commit", "No setting helps"),
         ("file-write-create /Users/a/.local/bin/x", "did its job"),
         ("file-write-create /Users/a/Library/LaunchAgents/x.plist", "did its job"),
-        ("file-write-create /Users/a/.npm/_npx/x", "did its job"),
+        ("file-write-create /Users/a/.npm/_npx/x", "stays read-only"),
         ("file-write-create /Users/a", "Too wide"),
         ("file-write-create /Users/a/.cache/uv/../../x", "No setting is offered"),
         ("file-write-create /Users/a/notes/*", "pattern"),
-        ("file-write-create /Users/a/.cargo", "which has credentials"),
-        ("file-write-create /Users/a/go", "holds ~/go/bin"),
+        ("file-write-create /Users/a/.docker", "which has credentials"),
+        ("file-write-create /Users/a/.tmux", "holds ~/.tmux/plugins"),
         ("file-write-create /private/var/folders/ab/cd/T", "Too wide"),
         ("file-write-data /Users/a/.ssh/known_hosts", "did its job"),
         ("file-read-data /System/Volumes/Data/Users/a/.SSH/key", "this is a credential"),
@@ -58,7 +58,7 @@ def test_the_narrowest_setting_is_offered(home, message, setting):
         ("mach-lookup com.apple.pasteboard.1", "clipboard"),
         ("mach-lookup com.apple.SecurityServer", "keychain"),
         ("mach-lookup com.apple.fonts.*", "pattern"),
-        ("file-write-create /Users/a/notes/x", "~/notes/x"),
+        ("file-write-create /Users/a/Library/Caches/pip/x/y", "PIP_CACHE_DIR"),
         ("network-outbound /private/var/run/docker.sock", "did its job"),
         ("mach-lookup com.apple.dnssd.service", "did its job"),
         ("sysctl-read kern.bootargs", "Harmless noise"),
@@ -83,7 +83,7 @@ def test_many_credentials_in_one_group_are_still_an_alarm(home):
 
 @pytest.mark.parametrize("program", ["python3.12", "go", "npm", "osascript"])
 def test_no_program_that_runs_any_code_is_offered_a_way_out(home, program):
-    rows = home.file("rows", f"Sandbox: {program}(7) deny(1) mach-register x\n{tag('x')}\n")
+    rows = home.file("rows", f"Sandbox: {program}(7) deny(1) mach-register x\n{tag(program)}\n")
     (denial,) = home.report("--all", "--from", rows)["denials"]
     assert f"{program} *" not in denial["remedy"] and "that one command" in denial["remedy"]
 
@@ -113,7 +113,7 @@ def test_hosts_and_what_goes_to_the_top(home):
     assert offered == [{"network": {"allowedDomains": ["good.test:8443"]}}]
 
 
-def test_error_text_gets_json_to_paste_only_for_a_cache(home):
+def test_error_text_gets_no_json_to_paste(home):
     output = (
         "x: cannot create '/home/dev/.cache/uv/a': Read-only file system\n"
         "x: cannot create '/home/dev/data/a': Read-only file system\n"
@@ -122,13 +122,12 @@ def test_error_text_gets_json_to_paste_only_for_a_cache(home):
     )
     home.session().bash("./tool", output, True)
     offered = [pasted(denial["remedy"]) for denial in home.report()["denials"]]
-    assert len(offered) == 4
-    assert list(filter(None, offered)) == [{"filesystem": {"allowWrite": ["~/.cache/uv"]}}]
+    assert offered == [None] * 4
 
 
 # For each case: the kind of its one denial, and words of its remedy. None is silence.
 DIAGNOSES = {
-    "R27": ("file-write", '"allowWrite":["~/.cache/uv"]'),
+    "R27": ("file-write", "`observer fix`"),
     "R29": ("mach", '"gh *"'),
     "R30": ("mach", "com.apple.SystemConfiguration.configd"),
     "R31": ("other", "allowAppleEvents"),

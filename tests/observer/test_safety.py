@@ -17,9 +17,10 @@ from observer.grants.types import Exclusion, Host, MachService, ReadPath, Socket
 # For each type of grant: the kind of danger, and the grants that have it.
 VERDICTS = {
     WritePath: {
-        None: "~/.cache/uv ~/.cargo/registry ~/go/pkg/mod ~/Library/pnpm/store ~/notes ~/notes/** /tmp/build /private/tmp/build-* /opt/data /dev/null /dev/stdout ~/.cargo/.package-cache ~/gopher",
+        "cache": "~/.cache/uv ~/.CACHE/UV/x ~/.cargo/registry ~/go/pkg/mod ~/go/pkg ~/Library/pnpm/store ~/.yarn/berry",
+        None: "~/notes ~/notes/** /tmp/build /private/tmp/build-* /opt/data /dev/null /dev/stdout ~/.cargo/.package-cache ~/gopher",
         "credential": "~/.ssh ~/.SSH/config ~/.ssh/known_hosts ~/.cargo ~/.docker ~/.m2 ~/.s?h ~/.a* ~/app/.env /home/other/.aws /System/Volumes/Data/Users/a/.kube /users/a/.gnupg /private/etc",
-        "escape": "~/go ~/go/** ~/.npm ~/.local/bin/x ~/.LOCAL/Bin ~/.zshrc ~/app/.git ~/app/.git/hooks /opt/tool/bin /usr/local ~/Library/LaunchAgents ~/state ~/.cache/pre-commit ~/.cache/pre-*",
+        "escape": "~/go ~/go/** ~/.npm ~/.local/bin/x ~/.LOCAL/Bin ~/.zshrc ~/app/.git ~/app/.git/hooks ~/app/.git/worktrees/a ~/app/node_modules/a ~/.cache/pypoetry /opt/tool/bin /usr/local ~/Library/LaunchAgents ~/state ~/.cache/pre-commit ~/.cache/pre-*",
         "wide": "/ /** ~ ~/ ~/* ~/**/x ~/. /home /Users /Users/a /root /tmp //tmp/ /tmp/* /private/tmp /PRIVATE/TMP /t* /private /var/run /run/user/501 /private/var/folders/ab/cd/T ~/.cache ~/.config ~/Library /System/Volumes/Data",
         "unclear": "notes ~/notes/../.ssh ~other/x /a\0b",
     },

@@ -22,8 +22,8 @@ def unsafe(policy: Settings, *types: type) -> Iterator[tuple[Entry, Danger]]:
     for grant, entry in granted(policy):
         if not types or isinstance(grant, types):
             found = danger(grant, [AGENT.profile()])
-            # An entry that names nothing clearly opens nothing, and other rules speak of it.
-            if found and found.kind != "unclear":
+            # Other rules speak of a cache, and of an entry that names nothing clearly.
+            if found and found.kind not in ("unclear", "cache"):
                 yield entry, found
 
 

@@ -1,0 +1,67 @@
+"""Remedies for a write to a tool's own directory. The user's real caches are never opened."""
+
+import posixpath
+
+from collectors.inference import tools
+from collectors.inference.model import Place, Tool
+from collectors.paths import is_under
+from observer.diagnosis import offers
+from observer.diagnosis.case import Case, Remedy
+from observer.grants import places
+
+XDG = "~/.cache/"
+# The set-up leaves these where they are, since it would lose what is installed there.
+INSTALLED = ("PIPX_HOME", "PLAYWRIGHT_BROWSERS_PATH")
+CAUSE = "Your own builds later run what is in this cache, so it stays read-only"
+
+
+def of_tool(case: Case, path: str) -> Remedy | None:
+    """`path` is portable."""
+    if ".." in path.split("/"):
+        return None
+    found = _place_of(path)
+    if not found:
+        return _of_unknown_tool(case, path)
+    tool, place = found
+    if place.variable in INSTALLED:
+        return Remedy(
+            "The sandbox did its job: programs there later run outside it. Install them from your"
+            " own terminal; sandboxed commands can then use them."
+        )
+    instead = _for_one_command(tool, place)
+    if place.variable or path.startswith(XDG):
+        return offers.set_up(case, CAUSE, instead)
+    return Remedy(f"{CAUSE}. {instead}")
+
+
+def _of_unknown_tool(case: Case, path: str) -> Remedy | None:
+    """One that still writes there after the set-up ignores the variable."""
+    if case.is_set_up or not f"{path}/".startswith(XDG):
+        return None
+    return offers.set_up(case, CAUSE, "For one command, set XDG_CACHE_HOME=$TMPDIR/cache.")
+
+
+def _place_of(path: str) -> tuple[Tool, Place] | None:
+    if places.is_shared(path):
+        return None
+    if found := tools.by_path(path):
+        return found
+    # Tools keep locks and indexes beside their caches, as in ~/.cargo/.package-cache.
+    top = places.top_of(path) or path
+    found = tools.by_path(top) if "/." in top else None
+    if not found or found[1].runs_later or posixpath.basename(path).startswith("config"):
+        return None
+    inner = (place for place in places.RUNS_LATER if place != top)
+    return None if any(is_under(path, place) for place in inner) or "/global" in path else found
+
+
+def _for_one_command(tool: Tool, place: Place) -> str:
+    directory = f"$TMPDIR/{tool.name}"
+    if place.variable and place.variable != "CARGO_HOME":
+        return f"For one command, set {place.variable}={directory}."
+    if place.variable:
+        return f"For one command, set {place.variable}={directory} and copy your config there."
+    if place.flag:
+        joint = "=" if place.flag.startswith("-D") else " "
+        return f"For one command, pass {place.flag}{joint}{directory}."
+    return "Point the tool's cache at the project, or at $TMPDIR."

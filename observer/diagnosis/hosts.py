@@ -1,0 +1,47 @@
+"""Remedies for a host that the proxy refused."""
+
+from collectors.endpoints import split_endpoint
+from observer.diagnosis import offers
+from observer.diagnosis.case import Case, Fix, Remedy
+from observer.grants import domains, hosts
+from observer.grants.types import Host
+
+ASK_WHY = "Look at why the command wanted it; if the work needs it, do that step yourself."
+
+
+def refused(case: Case) -> Remedy:
+    host, port = split_endpoint(case.target)
+    if not host:
+        return Remedy(
+            "The host is not on record. Start the client with `observer run` to see such hosts."
+        )
+    if closed := _closed_for_good(case, host, port):
+        return closed
+    if hosts.is_telemetry(host):
+        return Remedy("Telemetry: tools work without it, so leave it blocked.")
+    if hosts.is_loopback(host):
+        return Remedy(
+            "No allowlist entry helps for loopback: start the server in the same command."
+        )
+    if entry := case.policy.allowed_hosts.match(host, port):
+        return offers.done(f"{entry.file.name} now allows it")
+    if case.event.cause == "not-managed" or case.policy.managed_only:
+        key = case.key_of(Host)
+        return Remedy(f"Only managed settings can add this host to {key}: ask your administrator.")
+    entry_text = domains.entry_for(host, port)
+    fix = Fix(Host(entry_text), target=entry_text)
+    return offers.by_fix(case, "If you trust this host, allow it", fix)
+
+
+def _closed_for_good(case: Case, host: str, port: int | None) -> Remedy | None:
+    if case.event.cause == "deny-listed" or case.policy.denied_hosts.match(host, port):
+        why = "this host is on the deny list"
+    elif case.event.cause == "refused-address":
+        why = f"the name {case.event.reason}"
+    elif never := hosts.never_allow(host):
+        why = f"this is {never}"
+        if hosts.never_resolves(host):
+            return Remedy(f"The sandbox did its job: {why}. Give the command a real address.")
+    else:
+        return None
+    return Remedy(f"The sandbox did its job: {why}. {ASK_WHY}", alarm=True)
