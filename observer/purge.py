@@ -6,6 +6,7 @@ from pathlib import Path
 
 from collectors import spool
 from observer import locations
+from observer.changes import trees
 from observer.errors import FAILED, Refusal
 from observer.store import database, locks
 
@@ -41,3 +42,10 @@ def delete() -> None:
                 path.unlink()
     with suppress(OSError):
         directory.rmdir()
+
+
+def empty_cache(directory: Path) -> None:
+    # A command may have put a link in its place.
+    if directory.is_symlink():
+        directory.unlink()
+    trees.empty(locations.make_private(directory))

@@ -22,7 +22,9 @@ class Change(Struct, frozen=True):
 class Draft:
     """A copy of a file's settings, and the changes made to it. It can only add and switch on.
 
-    `directories` are made when it is applied.
+    Applying it also makes the `directories`, and puts each of `first_lines` at the top of its
+    file. Undo takes those back, and deletes each `owned` directory with all that is in it.
+    `private` directories and `generated` files are ours, and are brought up to date unasked.
     """
 
     def __init__(self, file: SettingsFile) -> None:
@@ -30,6 +32,15 @@ class Draft:
         self.data: Data = copy.deepcopy(file.data)
         self.changes: list[Change] = []
         self.directories: list[Path] = []
+        self.first_lines: dict[Path, str] = {}
+        self.owned: list[Path] = []
+        self.private: list[Path] = []
+        self.generated: dict[Path, bytes] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has nothing to ask about, and so nothing to undo."""
+        return not (self.changes or self.first_lines) and all(map(Path.is_dir, self.directories))
 
     def get(self, key: str) -> Any:
         return lookup(self.data, key)

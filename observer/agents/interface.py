@@ -121,6 +121,20 @@ class Outputs(Protocol):
         """What the client would ignore of the file."""
 
 
+class Wiring(Struct, frozen=True):
+    """The shell runs `line` ahead of each command, and `file` holds just that line.
+
+    `refresh` is a command to run before that, outside the sandbox. Commands may write in
+    `writable`, and must not in `protected`.
+    """
+
+    line: str
+    file: Path
+    refresh: str
+    writable: Path
+    protected: Path
+
+
 class Stages(Protocol):
     """A `sandbox` is the part of a file's settings that is about the sandbox."""
 
@@ -133,6 +147,14 @@ class Stages(Protocol):
     def allowlist_of(self, sandbox: Data) -> Data: ...
     def copy_into(self, file: SettingsFile, sandbox: Data) -> Draft: ...
     def suggestions(self, files: list[SettingsFile]) -> list[str]: ...
+
+    def hide(self, draft: Draft, path: str) -> None: ...
+
+    def wire(self, draft: Draft, wiring: Wiring) -> str | None:
+        """Returns what the user has to do by hand, if the agent's settings stand in the way."""
+
+    def obstacle(self, files: list[SettingsFile]) -> str | None:
+        """Why the sandbox cannot start on this machine, found by starting one."""
 
     def refusals(self, files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
         """Reasons not to write stage 2, which no option overrides."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from observer.agents import drafts, registry
 from observer.agents.drafts import Draft
 from observer.agents.interface import Agent
-from observer.changes import history, showing, writing
+from observer.changes import belongings, history, showing, writing
 from observer.confinement import confinement
 from observer.errors import Refusal
 
@@ -20,17 +20,25 @@ def require_unconfined() -> None:
         raise Refusal(f"run this in your own terminal: it is inside a sandbox ({sign})")
 
 
-def apply(draft: Draft, command: str, ask: Ask) -> Path | None:
-    """Returns the backup of the old file. A draft with no changes only gets its directories."""
+def require_possible(draft: Draft) -> None:
     require_unconfined()
-    if not draft.changes:
+    if draft.changes:
+        writing.require_writable(drafts.require_valid(draft.file))
+
+
+def apply(draft: Draft, command: str, ask: Ask) -> Path | None:
+    """Returns the backup of the old file. An empty draft only renews the files that are ours."""
+    require_possible(draft)
+    if draft.is_empty:
         with writing.all_or_nothing(draft.file) as litter:
-            for directory in draft.directories:
-                writing.make_directory(directory, litter)
+            belongings.make(draft, litter)
         return None
-    writing.require_writable(drafts.require_valid(draft.file))
-    ask(f"Write {draft.file.name}?", list(showing.diff(draft.file, draft.data)))
+    ask(question_of(draft), showing.whole(draft))
     return history.apply(draft, command)
+
+
+def question_of(draft: Draft) -> str:
+    return f"Write {draft.file.name}?" if draft.changes else "Make this change?"
 
 
 def export(draft: Draft) -> None:
@@ -47,6 +55,6 @@ def undo(agent: Agent, ask: Ask) -> str:
     if plan.content != plan.file.raw:
         writing.require_writable(plan.file)
     question = f"Take back `observer {plan.applied.command}` in {plan.file.name}?"
-    ask(question, list(showing.diff(plan.file, plan.data)))
+    ask(question, [*showing.diff(plan.file, plan.data), *showing.removals(plan.applied)])
     history.undo(plan)
     return plan.applied.command

@@ -13,7 +13,7 @@ from observer.agents import drafts, registry
 from observer.agents.drafts import Change, Draft
 from observer.agents.interface import Agent
 from observer.agents.settings import Data, Scope, SettingsFile
-from observer.changes import writing
+from observer.changes import belongings, trees, writing
 from observer.errors import FAILED, Refusal
 
 
@@ -21,6 +21,7 @@ class Applied(Struct):
     """One write of ours. It holds only what we added; the file as it was is in `backup`.
 
     `profile` is the client's config directory. Records of the first release have none.
+    `directories` are those that it made. `owned` and `first_lines` are as in a draft.
     """
 
     command: str
@@ -30,6 +31,9 @@ class Applied(Struct):
     digests: tuple[str, str]
     changes: list[Change]
     profile: str | None = None
+    directories: list[str] = []
+    owned: list[str] = []
+    first_lines: dict[str, str] = {}
 
     @property
     def owner(self) -> Path | None:
@@ -63,11 +67,11 @@ def apply(draft: Draft, command: str) -> Path | None:
     """Returns the backup."""
     file = drafts.require_valid(draft.file)
     agent = registry.get(file.agent)
-    content = agent.text.render(draft.data, file.raw)
+    content = agent.text.render(draft.data, file.raw) if draft.changes else file.raw
     with writing.all_or_nothing(file) as litter:
-        for directory in draft.directories:
-            writing.make_directory(directory, litter)
-        backup = writing.back_up(file, litter)
+        made = belongings.missing_directories(draft)
+        belongings.make(draft, litter)
+        backup = writing.back_up(file, litter) if draft.changes else None
         applied = Applied(
             command,
             str(file.path),
@@ -76,6 +80,9 @@ def apply(draft: Draft, command: str) -> Path | None:
             (_digest(file.raw), _digest(content)),
             draft.changes,
             str(agent.profile().directory),
+            list(map(str, made)),
+            list(map(str, draft.owned)),
+            {str(path): line for path, line in draft.first_lines.items()},
         )
         for directory in (locations.state_dir(), _directory()):
             writing.make_directory(directory, litter, 0o700)
@@ -83,7 +90,11 @@ def apply(draft: Draft, command: str) -> Path | None:
         # The record comes first, so that no change can exist without one.
         record = _directory() / f"{_next_number():06}-{int(time.time())}.json"
         writing.create(record, msgspec.json.encode(applied), litter)
-        writing.replace(file, content, litter)
+        for path, line in draft.first_lines.items():
+            belongings.add_first_line(path, line)
+            litter.callback(belongings.remove_line, path, line)
+        if draft.changes:
+            writing.replace(file, content, litter)
     return backup
 
 
@@ -147,4 +158,10 @@ def undo(plan: Undo) -> None:
         with writing.all_or_nothing(plan.file) as litter:
             writing.back_up(plan.file, litter)
             writing.replace(plan.file, plan.content, litter)
+    for path, line in plan.applied.first_lines.items():
+        belongings.remove_line(Path(path), line)
+    for path in plan.applied.owned:
+        trees.remove(Path(path))
+    for path in reversed(plan.applied.directories):
+        writing.remove_if_empty(Path(path))
     plan.record.unlink()

@@ -54,10 +54,10 @@ def make_directory(directory: Path, litter: ExitStack, mode: int = 0o777) -> Non
         return
     make_directory(directory.parent, litter)
     directory.mkdir(mode, exist_ok=True)
-    litter.callback(_remove_if_empty, directory)
+    litter.callback(remove_if_empty, directory)
 
 
-def _remove_if_empty(directory: Path) -> None:
+def remove_if_empty(directory: Path) -> None:
     with suppress(OSError):
         directory.rmdir()
 
@@ -74,6 +74,15 @@ def _temporary(directory: Path, prefix: str, content: bytes, litter: ExitStack) 
     litter.callback(Path(name).unlink, missing_ok=True)
     _fill(descriptor, content)
     return Path(name)
+
+
+def put(path: Path, content: bytes) -> None:
+    """Replace a file atomically. It keeps its mode, and a new one is private."""
+    with ExitStack() as litter:
+        temporary = _temporary(path.parent, f".{path.name}.", content, litter)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, temporary)
+        os.replace(temporary, path)
 
 
 def _fill(descriptor: int, content: bytes) -> None:

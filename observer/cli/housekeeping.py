@@ -1,6 +1,7 @@
 """`observer config`, `observer purge` and `observer completion`."""
 
 import json
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from observer.agents import registry
 from observer.cli.consent import confirm, require_unconfined
 from observer.cli.options import json_option, show_json, yes_option
 from observer.ingest import sources
+from observer.setup import caches
 from observer.terminal import printable, show, wrap
 
 
@@ -58,8 +60,9 @@ def _toml(values: dict[str, Any]) -> Iterator[str]:
 
 
 @click.command()
+@click.option("--cache", is_flag=True, help="Only empty the cache of sandboxed commands.")
 @yes_option
-def purge(yes: bool) -> None:
+def purge(cache: bool, yes: bool) -> None:
     """Delete all that observer stored. Settings, their backups and config.toml stay.
 
     \b
@@ -67,6 +70,9 @@ def purge(yes: bool) -> None:
       observer purge --yes
     """
     require_unconfined()
+    if cache:
+        _empty_cache(yes)
+        return
     if not (paths := purging.stored()):
         show(["Nothing is stored."])
         return
@@ -81,6 +87,16 @@ def purge(yes: bool) -> None:
     confirm("Delete these?", yes)
     purging.delete()
     show(["Deleted."])
+
+
+def _empty_cache(yes: bool) -> None:
+    directory = caches.directory(registry.get())
+    if not os.path.lexists(directory):
+        show(["There is no cache."])
+        return
+    confirm(f"Empty {locations.abbreviate(directory)}?", yes)
+    purging.empty_cache(directory)
+    show(["Emptied."])
 
 
 @click.command()

@@ -9,83 +9,128 @@ from functools import partial
 
 import click
 
-from observer import config, window
-from observer.agents import drafts, registry
-from observer.agents.drafts import Draft
+from observer import config, locations, window
+from observer.agents import registry
 from observer.agents.interface import Agent
 from observer.allowlist.disuse import programs_in_use
 from observer.changes import applying, showing
 from observer.cli.consent import confirm, report_written, show_diff
 from observer.cli.options import agents_request, answer, yes_option
 from observer.errors import FAILED, Refusal, describe
-from observer.grants.types import Exclusion
 from observer.ingest import milestones
+from observer.config import Config
+from observer.ingest.request import Request
+from observer.setup import kernel_logs, limits, planning
+from observer.setup.kernel_logs import Unreadable
+from observer.setup.planning import Plan
 from observer.store import database
-from observer.terminal import bullets, heading, printable, show, warn, wrap
+from observer.terminal import bullets, heading, printable, show, tell, warn, wrap
 
 
 @click.command()
 @click.option("--apply", is_flag=True, help="Merge stage 1 into user settings.")
 @click.option("--carve-outs", is_flag=True, help="Let op, docker and ssh run with no sandbox.")
+@click.option("--without-kernel-logs", is_flag=True, help="Leave out those that you cannot read.")
 @yes_option
-def init(apply: bool, carve_outs: bool, yes: bool) -> None:
-    """Show or apply stage 1: the sandbox on, with no allowlist yet.
+def init(apply: bool, carve_outs: bool, without_kernel_logs: bool, yes: bool) -> None:
+    """Show or apply stage 1: the sandbox on, set up for your tools, with no allowlist yet.
 
     \b
     Example:
       observer init --apply
     """
-    agent = registry.get()
-    user = drafts.require_valid(agent.files.load(agent.files.user_path(), "user"))
-    draft = agent.stages.stage_one(user, carve_outs)
-    in_use = [] if carve_outs else _carve_outs_in_use(agent)
-    if draft.changes:
-        show_diff(showing.diff(user, draft.data))
-    show(_explanation(agent, draft, in_use))
+    agent, settings = registry.get(), config.load()
+    plan = planning.plan(agent, carve_outs, _programs_in_use(agent, settings))
+    logs = _unreadable_logs(settings)
+    if logs and without_kernel_logs:
+        kernel_logs.leave_out(logs, plan.draft)
+    show_diff(showing.whole(plan.draft))
+    show(_explanation(plan, logs))
     if not apply:
         show(["", "Nothing was changed. `observer init --apply` does it."])
     else:
-        _apply(agent, draft, yes)
+        _apply(agent, plan, logs, yes)
     show(_alias(agent.name))
 
 
-def _explanation(agent: Agent, draft: Draft, in_use: list[str]) -> Iterator[str]:
-    if not draft.changes:
-        yield printable(f"{draft.file.name} already has stage 1.")
-    yield from heading("What stage 1 breaks")
-    yield from bullets(agent.stages.BREAKAGE)
-    excluded = draft.items(agent.grants.key_of(Exclusion))
-    if wanted := [p for p in in_use if f"{p} *" not in excluded]:
+def _explanation(plan: Plan, logs: Unreadable | None) -> Iterator[str]:
+    if plan.draft.is_empty:
+        yield printable(f"{plan.draft.file.name} already has stage 1.")
+    yield from heading("What stage 1 sets up")
+    yield from bullets(plan.provisions)
+    yield from heading("What will not work in the sandbox")
+    yield from bullets(plan.breakage)
+    for limit in plan.limits:
+        yield from wrap(limit.what, "  - ")
+        yield from wrap(limit.way, "    Way:  ")
+        if limit.cost:
+            yield from wrap(limit.cost, "    Cost: ")
+    if plan.wanted_carve_outs:
         yield ""
         yield from wrap(
-            f"Your history uses {', '.join(wanted)}, which cannot work in the sandbox. --carve-outs"
-            " lets op, docker and ssh run with no sandbox at all, in every project."
+            f"Your history uses {', '.join(plan.wanted_carve_outs)}, which cannot work in the"
+            " sandbox. --carve-outs lets op, docker and ssh run with no sandbox at all, in every"
+            " project."
         )
-    enabled = agent.policy_in(None).switch
-    if enabled and enabled.file.scope == "managed" and not enabled.value:
-        yield from ["", *wrap(f"{enabled.file.name} switches the sandbox off, whatever we write.")]
+    if logs:
+        yield from heading("Kernel logs that you cannot read")
+        yield from bullets(logs.reasons)
+        yield from wrap(logs.choice, "  ")
+    if plan.obstacles:
+        yield from heading("Settle this first")
+        yield from bullets(plan.obstacles)
 
 
-def _carve_outs_in_use(agent: Agent) -> list[str]:
-    """Only a hint comes of it, so a store that cannot be used does not stop `init`."""
-    request = agents_request(config.load(), window.last("30d"))
+def _programs_in_use(agent: Agent, settings: Config) -> list[str]:
+    """Only hints come of it, so a store that cannot be used does not stop `init`."""
+    request = agents_request(settings, window.last("30d"))
+    programs = list(dict.fromkeys((*agent.stages.CARVE_OUTS, *limits.PROGRAMS)))
     try:
-        return answer(request, partial(programs_in_use, agent.stages.CARVE_OUTS))
+        return answer(request, partial(programs_in_use, programs))
     except (OSError, database.Error) as error:
         warn(f"your history could not be read: {describe(error)}")
         return []
 
 
-def _apply(agent: Agent, draft: Draft, yes: bool) -> None:
-    # The diff is on the screen already.
-    backup = applying.apply(draft, "init", lambda question, _: confirm(question, yes))
+def _unreadable_logs(settings: Config) -> Unreadable | None:
+    try:
+        return answer(Request(settings, window.last("1m")), kernel_logs.unreadable)
+    except (OSError, database.Error) as error:
+        warn(f"the kernel's logs could not be tried: {describe(error)}")
+        return None
+
+
+def _apply(agent: Agent, plan: Plan, logs: Unreadable | None, yes: bool) -> None:
+    draft = plan.draft
+    applying.require_possible(draft)
+    if not draft.is_empty:
+        confirm(applying.question_of(draft), yes)
+    if logs and logs.line and not draft.first_lines and not yes and _agrees(logs.question):
+        kernel_logs.leave_out(logs, draft)
+    # The change is on the screen already, and agreed to.
+    backup = applying.apply(draft, "init", lambda *_: None)
     if draft.changes:
         report_written(draft.file.name, backup)
+        tell(wrap("Restart the sessions that are running: they lack the sandbox's variables."))
+    for path, line in draft.first_lines.items():
+        tell(wrap(f"Added {line} to {locations.abbreviate(path)}."))
+    if logs and not draft.first_lines:
+        warn(f"reports stay UNOBSERVABLE while {logs.names} cannot be read")
+    for obstacle in plan.obstacles:
+        tell(wrap(obstacle, "observer: ", "  "))
     try:
         milestones.note("init", agent.source().origin)
     except (OSError, database.Error) as error:
         message = f"stage 1 is in place, but its start is not on record ({describe(error)})"
         raise Refusal(f"{message}. Run this again.", FAILED) from error
+
+
+def _agrees(question: str) -> bool:
+    try:
+        confirm(question, yes=False)
+    except Refusal:
+        return False
+    return True
 
 
 def _alias(client: str) -> Iterator[str]:

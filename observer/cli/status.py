@@ -3,12 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import click
 from msgspec import Struct
 
 from observer import config, errors, locations, window
+from observer.agents import registry
+from observer.changes import trees
+from observer.setup import caches
 from observer.cli.options import answer, json_option, show_json
 from observer.ingest import heartbeat
 from observer.ingest.health import SourceStatus
@@ -31,6 +35,8 @@ class State(Struct):
     blind: list[str]
     size: int
     records: dict[str, int]
+    # The bytes in the cache of sandboxed commands, if there is one.
+    cache: int | None = None
 
     def health(self, name: str) -> Health:
         return (self.beat and self.beat.health_of(name)) or Health(name)
@@ -39,7 +45,7 @@ class State(Struct):
 @click.command()
 @json_option
 def status(as_json: bool) -> int:
-    """Show the daemon, each source's health, lag and gaps, and the store's size.
+    """Show the daemon, each source's health, lag and gaps, and the store's and cache's size.
 
     Exits 2 when a source is blind.
 
@@ -66,7 +72,13 @@ def _state(snapshot: Snapshot) -> State:
     if beat and beat.is_fresh:
         state.beat = beat
     state.stale = bool(beat) and not state.beat
+    if _cache().is_dir():
+        state.cache = trees.size(_cache())
     return state
+
+
+def _cache() -> Path:
+    return caches.directory(registry.get())
 
 
 def _store() -> Store:
@@ -97,6 +109,7 @@ def _as_json(state: State) -> dict[str, Any]:
         },
         "sources": sources,
         "store": {"directory": str(locations.state_dir()), "bytes": state.size} | state.records,
+        "cache": None if state.cache is None else {"directory": str(_cache()), "bytes": state.cache},
     }
 
 
@@ -113,6 +126,9 @@ def _as_text(state: State) -> Iterator[str]:
         "Store: ",
         "  ",
     )
+    if state.cache is not None:
+        where = f"{state.cache / 1e6:.1f} MB, in {locations.abbreviate(_cache())}"
+        yield from wrap(f"{where}. `observer purge --cache` empties it.", "Sandbox cache: ", "  ")
     for reason in state.blind[:1]:
         yield from wrap(reason, "UNOBSERVABLE: ", "  ")
     yield from heading("Sources")

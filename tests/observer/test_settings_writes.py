@@ -34,7 +34,7 @@ def test_stage_one(home):
     assert sandbox["enabled"] and sandbox["autoAllowBashIfSandboxed"]
     assert set(sandbox["network"]) == {"deniedDomains"} and "excludedCommands" not in sandbox
     assert len(sandbox["network"]["deniedDomains"]) == 20
-    assert sandbox["filesystem"]["denyWrite"] == ["~/state", "~/config.toml"]
+    assert sandbox["filesystem"]["denyWrite"] == ["~/state", "~/config.toml", "~/.claude/observer-sandbox"]
     assert len(sandbox["credentials"]["files"]) == len(sandbox["credentials"]["envVars"]) == 5
     assert "Read(~/.ssh/**)" in written(home)["permissions"]["deny"]
     first = home.settings_file.read_bytes()

@@ -6,6 +6,8 @@ from collectors.endpoints import split_endpoint
 from observer import locations
 from observer.agents.claude import keys, safeguards
 from observer.agents.claude.model import Settings
+from observer.agents.claude.trial import obstacle as obstacle
+from observer.agents.claude.wiring import wire as wire
 from observer.agents.drafts import Draft
 from observer.agents.settings import (
     MISSING,
@@ -25,12 +27,13 @@ VARIABLES = (
     "NPM_TOKEN",
 )
 BREAKAGE: Sequence[str] = (
-    "Commands can write only in the project, and reach the network only through the proxy.",
-    "Plain `claude -p` refuses every unlisted host.",
-    "On Linux, the sandbox's placeholder files make `git add -A` and `git stash -u` fail.",
-    "Commands lose GH_TOKEN, GITHUB_TOKEN and NPM_TOKEN: `gh` without a stored login, and"
-    " `npm publish`, stop working.",
-    "~/.ssh, ~/.gnupg, ~/.netrc, ~/.npmrc and ~/.aws/credentials look absent to commands.",
+    "Commands can write only in the project, in $TMPDIR and in their own cache. So `make install`,"
+    " `pip install --user`, `npm install -g`, `cargo install`, `go install` and `git clone` to a"
+    " place outside the project fail: run those yourself.",
+    "Commands reach the network only through the proxy, and no Unix socket. Plain `claude -p`"
+    " refuses every unlisted host.",
+    "~/.ssh, ~/.gnupg, ~/.netrc, ~/.npmrc and ~/.aws/credentials are hidden from commands, and so"
+    " are GH_TOKEN, GITHUB_TOKEN and NPM_TOKEN.",
 )
 
 
@@ -48,14 +51,16 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
     # A write-denied path that does not exist gets a placeholder from the sandbox.
     draft.directories.append(locations.config_file().parent)
     for place in places.STAGE_ONE_CREDENTIALS:
-        _hide(draft, place.rstrip("/"), place.endswith("/"))
+        hide(draft, place)
     for name in VARIABLES:
         if not _mode_of(draft, keys.CREDENTIAL_VARIABLES, "name", name):
             draft.add(keys.CREDENTIAL_VARIABLES, {"name": name, "mode": "deny"})
     return draft
 
 
-def _hide(draft: Draft, path: str, is_directory: bool) -> None:
+def hide(draft: Draft, path: str) -> None:
+    """A directory's path ends in a slash."""
+    path, is_directory = path.rstrip("/"), path.endswith("/")
     # A deny would win over the user's mask, and break the tool that the mask lets work.
     if _mode_of(draft, keys.CREDENTIAL_FILES, "path", path) == "mask":
         return
