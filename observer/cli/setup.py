@@ -16,9 +16,9 @@ from observer.allowlist.disuse import programs_in_use
 from observer.changes import applying, showing
 from observer.cli.consent import confirm, report_written, show_diff
 from observer.cli.options import agents_request, answer, yes_option
+from observer.config import Config
 from observer.errors import FAILED, Refusal, describe
 from observer.ingest import milestones
-from observer.config import Config
 from observer.ingest.request import Request
 from observer.setup import kernel_logs, limits, planning
 from observer.setup.kernel_logs import Unreadable

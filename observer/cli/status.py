@@ -12,7 +12,6 @@ from msgspec import Struct
 from observer import config, errors, locations, window
 from observer.agents import registry
 from observer.changes import trees
-from observer.setup import caches
 from observer.cli.options import answer, json_option, show_json
 from observer.ingest import heartbeat
 from observer.ingest.health import SourceStatus
@@ -21,6 +20,7 @@ from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import source_json
 from observer.report.as_text import source_lines
+from observer.setup import caches
 from observer.store import database, pruning
 from observer.store.store import Store
 from observer.terminal import heading, show, wrap
@@ -109,7 +109,7 @@ def _as_json(state: State) -> dict[str, Any]:
         },
         "sources": sources,
         "store": {"directory": str(locations.state_dir()), "bytes": state.size} | state.records,
-        "cache": None if state.cache is None else {"directory": str(_cache()), "bytes": state.cache},
+        "cache": {"directory": str(_cache()), "bytes": state.cache},
     }
 
 

@@ -25,7 +25,7 @@ VARIABLE = re.compile(r"\$\{\w+\}")
 WORD = re.compile(r"[A-Za-z][a-z]+(?:[A-Z][a-z]{2,}){0,3}\d{0,4}|\d{1,9}")
 LONGEST_NAME = 48
 
-NPM_ADDRESS = re.compile(r"(?:@[\w.-]+:)?registry|[\w-]*(?:mirror|site|disturl|dist-url|cdnurl)", re.I)
+NPM_ADDRESS = re.compile(r"(?i)(?:@[\w.-]+:)?registry|[\w-]*(?:mirror|_site|dist-?url|cdnurl)")
 NPM_KEYS = re.compile(
     r"access|audit-level|before|cafile|engine-strict|fetch-[a-z-]+|hoist-pattern|include|omit"
     r"|init[.-](?:author[.-](?:name|email)|license|version)|install-strategy|lockfile-version"
@@ -128,9 +128,13 @@ def _cargo() -> str:
 
     try:
         config = tomllib.loads(next(filter(None, map(read, CARGO)), ""))
-        return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in _cargo_sources(config))
+        return "".join(f"{key} = {_toml(value)}\n" for key, value in _cargo_sources(config))
     except (OSError, ValueError, AttributeError, TypeError):
         return "~/.cargo/config.toml could not be read, so this file is no TOML and cargo stops.\n"
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _cargo_sources(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -139,7 +143,7 @@ def _cargo_sources(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for table in CARGO_TABLES:
         for name, entry in config.get(table, {}).items():
             for key, value in entry.items():
-                whole = f"{table}.{json.dumps(name, ensure_ascii=False)}.{key}"
+                whole = f"{table}.{_toml(name)}.{key}"
                 if key in CARGO_ADDRESSES:
                     yield whole, address(value)
                 elif key in CARGO_PATHS:

@@ -65,7 +65,7 @@ LIMITS = (
     Limit(
         "Signing fails (`git commit -S`, `git tag -s`, `gpg`), and so does every commit if"
         " commit.gpgsign is on: your keys and their agent are hidden.",
-        f"Commit with --no-gpg-sign and sign later yourself, or {_excluding('git commit *')}. {ALONE}",
+        f"Use --no-gpg-sign and sign later yourself, or {_excluding('git commit *')}. {ALONE}",
         "With the exclusion, the agent signs as you, and commit hooks run with no sandbox.",
         files=("~/.gnupg/pubring.*", "~/.gnupg/private-keys-v1.d/*"),
         git_keys=("commit.gpgsign", "tag.gpgsign", "user.signingkey"),
@@ -115,7 +115,7 @@ LIMITS = (
         needs=("bun", "deno"),
     ),
     Limit(
-        "A private cargo registry that needs your token refuses commands, and `cargo publish` fails.",
+        "A cargo registry that needs your token refuses commands, and `cargo publish` fails.",
         "Run `cargo vendor` yourself, and build from that.",
         files=("~/.cargo/credentials*",),
     ),
@@ -137,7 +137,7 @@ LIMITS = (
         programs=("poetry",),
     ),
     Limit(
-        "Maven, Gradle and plain Java cannot log in to the sandbox's proxy, so they download nothing.",
+        "Maven, Gradle and plain Java cannot log in to the proxy, so they download nothing.",
         "Resolve dependencies yourself, and build with --offline.",
         programs=("mvn", "gradle"),
     ),

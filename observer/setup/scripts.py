@@ -42,8 +42,8 @@ def _quoted(path: object) -> str:
 
 
 def first_line(own: Path) -> str:
-    source = f". {_quoted(own / SOURCED)}"
-    return f'[ "${{SANDBOX_RUNTIME-}}" != 1 ] || {source} || export npm_config_registry={NO_REGISTRY}'
+    outside = '[ "${SANDBOX_RUNTIME-}" != 1 ]'
+    return f"{outside} || . {_quoted(own / SOURCED)} || export npm_config_registry={NO_REGISTRY}"
 
 
 def refresh_command(own: Path) -> str:
@@ -78,9 +78,9 @@ def _table() -> Iterator[str]:
             if variable and variable not in NOT_MOVED:
                 yield _move(variable)
         if tool.inside and not tool.inside.startswith("-"):
-            yield f"[ -z \"${{TMPDIR-}}\" ] || {_export(tool.inside)}"
+            yield f'[ -z "${{TMPDIR-}}" ] || {_export(tool.inside)}'
         if tool.proxy:
-            yield f"[ -z \"${{HTTPS_PROXY-}}\" ] || {_export(tool.proxy)}"
+            yield f'[ -z "${{HTTPS_PROXY-}}" ] || {_export(tool.proxy)}'
 
 
 def _move(variable: str) -> str:

@@ -34,7 +34,11 @@ def test_stage_one(home):
     assert sandbox["enabled"] and sandbox["autoAllowBashIfSandboxed"]
     assert set(sandbox["network"]) == {"deniedDomains"} and "excludedCommands" not in sandbox
     assert len(sandbox["network"]["deniedDomains"]) == 20
-    assert sandbox["filesystem"]["denyWrite"] == ["~/state", "~/config.toml", "~/.claude/observer-sandbox"]
+    assert sandbox["filesystem"]["denyWrite"] == [
+        "~/state",
+        "~/config.toml",
+        "~/.claude/observer-sandbox",
+    ]
     assert len(sandbox["credentials"]["files"]) == len(sandbox["credentials"]["envVars"]) == 5
     assert "Read(~/.ssh/**)" in written(home)["permissions"]["deny"]
     first = home.settings_file.read_bytes()
@@ -89,7 +93,7 @@ def test_a_write_keeps_the_rest_of_the_file_and_undo_restores_its_bytes(home):
     done = home.run(*APPLY)
     assert home.settings_file.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     assert real.read_bytes().startswith('\ufeff{\r\n\t"z": "é \\ud83d",\r\n\t"env"'.encode())
-    assert list(written(home)) == ["z", "env", "a", "sandbox", "permissions"]
+    assert list(written(home)) == ["z", "env", "a", "sandbox", "permissions", "hooks"]
     assert "hunter2" not in done.stdout and b"hunter2" not in home.stored_bytes()
     (backup,) = (home.claude / "backups").iterdir()
     assert backup.read_bytes() == text.encode() and backup.stat().st_mode & 0o077 == 0

@@ -5,11 +5,13 @@ from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from tests.toolchains.cases import Case
 from tests.toolchains.session import Result, new_lab, play
 
-STAGE_ONE = "observer init --apply --yes"
+# A sandbox with no caches or variables of its own, so that it blocks much for the report to find.
+BARE_SANDBOX = Path(__file__).with_name("bare_sandbox.json")
 ASK = "observer report --json > ~/report.json; observer events --json > ~/events.jsonl"
 
 
@@ -29,11 +31,12 @@ class Trial:
 def run_trials(directory, cases):
     """A Trial for each case, and the report on the sandboxed session."""
     off, on = new_lab(directory / "off"), new_lab(directory / "on")
+    on.put(".claude/settings.json", BARE_SANDBOX.read_text())
     with ThreadPoolExecutor() as pool:
         outside = pool.submit(play, off, cases)
-        inside = play(on, cases, before=STAGE_ONE, after=ASK)
+        inside = play(on, cases, after=ASK)
     assert not any(result.sandboxed for result in outside.result())
-    assert any(result.sandboxed for result in inside), on.read("before-err.txt")
+    assert any(result.sandboxed for result in inside), on.read("stderr.txt")
     report = on.output("report.json")
     lines = (on.home / "events.jsonl").read_bytes().splitlines()
     times = [result.time for result in inside]
