@@ -21,11 +21,11 @@ def size(directory: Path) -> int:
 
 
 def remove(directory: Path) -> None:
-    if directory.is_symlink():
-        directory.unlink()
-    elif directory.exists():
+    if directory.is_dir() and not directory.is_symlink():
         empty(directory)
         directory.rmdir()
+    else:
+        directory.unlink(missing_ok=True)
 
 
 def empty(directory: Path) -> None:

@@ -33,6 +33,9 @@ NPM_KEYS = re.compile(
     r"|prefix|public-hoist-pattern|replace-registry-host|resolution-mode|save-prefix|script-shell"
     r"|tag|tag-version-prefix|ca"
 )
+NPM_SWITCH = re.compile(
+    r"[a-z]{1,12}(?:-[a-z]{1,12})+|audit|color|fund|hoist|lockfile|offline|progress|provenance|save"
+)
 CARGO_TABLES = ("source", "registries")
 CARGO_ADDRESSES = ("index", "registry", "git")
 CARGO_PATHS = ("directory", "local-registry")
@@ -57,8 +60,8 @@ def address(url: str) -> str:
     if VARIABLE.fullmatch(url):
         return url
     found = URL.fullmatch(url)
-    # A password with a slash in it would pass for a port and a path.
-    if not found or (found["port"] and re.search("[^/]@", found["path"] or "")):
+    # A password with a slash in it would pass for a host and a path.
+    if not found or re.search(r"@[^/]*[.:]", found["path"] or ""):
         return NOWHERE
     parts = [part if _is_name(part) else HIDDEN for part in (found["path"] or "").split("/")]
     return f"{found['scheme']}{found['host']}{found['port'] or ''}{'/'.join(parts)}"
@@ -95,7 +98,7 @@ def npm_value(key: str, value: str) -> str | None:
     """What the copy has for a setting, if it has it."""
     if NPM_ADDRESS.fullmatch(key):
         return address(value)
-    is_switch = value in ("true", "false") and re.fullmatch(r"[a-z][a-z-]*", key)
+    is_switch = value in ("true", "false") and NPM_SWITCH.fullmatch(key)
     # pnpm drops a whole file that names a variable which is not set, as a token's is in here.
     is_plain = "${" not in value.replace("${HOME}", "") and "://" not in value
     return value if is_switch or (NPM_KEYS.fullmatch(key.removesuffix("[]")) and is_plain) else None
@@ -110,7 +113,7 @@ def user_npm_settings() -> list[tuple[str, str]]:
 
 def left_out(settings: list[tuple[str, str]]) -> str:
     """The keys that the copy lacks, apart from logins, whose very keys can hold a secret."""
-    keys = (key for key, value in settings if npm_value(key, value) is None)
+    keys = (key for key, value in settings if value != "true" and npm_value(key, value) is None)
     return ", ".join(dict.fromkeys(key for key in keys if re.fullmatch(r"[a-z][a-z.-]*", key)))
 
 

@@ -50,6 +50,42 @@ fi
 
 @@TABLE@@
 
+# pnpm rebuilds a node_modules that was made from another store, and has no terminal to ask on.
+# No variable answers for it. An alias or a function of the user's is left alone.
+case $(command -v pnpm) in
+  /*) eval 'function pnpm {
+    case ${1-} in install | i) set -- "$@" --config.confirmModulesPurge=false ;; esac
+    command pnpm "$@"
+  }' ;;
+esac
+
+# Not every program that passes NODE_OPTIONS on can keep a path with a space in one piece.
+case $_observer_own in
+  *[!A-Za-z0-9/._-]*) ;;
+  *) export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=$_observer_own/quiet.cjs" ;;
+esac
+
+# Of Java's tools only Gradle logs in to a proxy by these. JAVA_TOOL_OPTIONS would do too, but
+# every JVM prints that, with the password.
+case ${HTTPS_PROXY-} in
+  http://*:*@*:*)
+    _observer_from=${HTTPS_PROXY#http://} _observer_path=-Djdk.http.auth.tunneling.disabledSchemes=
+    _observer_to=${_observer_from##*@} _observer_from=${_observer_from%@*}
+    for _observer_name in http https; do
+      _observer_path="$_observer_path -D$_observer_name.proxyHost=${_observer_to%:*} -D$_observer_name.proxyPort=${_observer_to##*:}"
+      _observer_path="$_observer_path -D$_observer_name.proxyUser=${_observer_from%%:*} -D$_observer_name.proxyPassword=${_observer_from#*:}"
+    done
+    export GRADLE_OPTS="${GRADLE_OPTS-} $_observer_path"
+    ;;
+esac
+
+# Only Maven 3.9 and later reads this. It writes to the first repository, and reads both.
+case $_observer_cache$HOME in
+  *[[:space:]]*) ;;
+  *) command grep -qs '<localRepository>' "$HOME/.m2/settings.xml" ||
+    export MAVEN_ARGS="-Dmaven.repo.local=$_observer_cache/maven -Dmaven.repo.local.tail=$HOME/.m2/repository ${MAVEN_ARGS-}" ;;
+esac
+
 if ! _observer_works GOPATH; then
   _observer_real=${GOPATH:-$HOME/go}
   export GOPATH="$_observer_cache/gopath"
@@ -60,6 +96,8 @@ if ! _observer_works GRADLE_USER_HOME; then
   _observer_real=${GRADLE_USER_HOME:-$HOME/.gradle}
   export GRADLE_USER_HOME="$_observer_cache/gradle"
   _observer_link "$_observer_real" "$GRADLE_USER_HOME" gradle.properties init.d init.gradle init.gradle.kts
+  # A daemon that outlived its command would have that command's password for the proxy.
+  export GRADLE_OPTS="${GRADLE_OPTS-} -Dorg.gradle.daemon=false"
 fi
 
 # Under HOME, cargo finds ~/.cargo/config.toml by itself, and would double each list in a second

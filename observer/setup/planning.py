@@ -10,8 +10,9 @@ from observer.agents import drafts
 from observer.agents.drafts import Draft
 from observer.agents.interface import Agent
 from observer.grants.types import Exclusion
-from observer.setup import caches, copies, limits
+from observer.setup import caches, copies
 from observer.setup.limits import Limit
+from observer.setup.machine import Machine, limits_of
 
 # Sandboxed cargo has a home of its own and so never reads these. Hiding them costs nothing more.
 CARGO_LOGINS = ("~/.cargo/credentials.toml", "~/.cargo/credentials")
@@ -37,13 +38,13 @@ def plan(agent: Agent, carve_outs: bool, used: Sequence[str]) -> Plan:
             agent.stages.hide(draft, path)
     by_hand = caches.add_to(draft)
     drafted = agent.files.parse(user.emptied(), agent.text.render(draft.data, None))
-    machine = limits.Machine(agent.policy_of(drafted), used)
+    machine = Machine(agent.policy_of(drafted), used)
     excluded = draft.items(agent.grants.key_of(Exclusion))
     return Plan(
         draft,
         list(_provisions(agent)),
         agent.stages.BREAKAGE,
-        limits.of(machine),
+        limits_of(machine),
         [p for p in agent.stages.CARVE_OUTS if p in used and f"{p} *" not in excluded],
         [*_obstacles(agent), *filter(None, [by_hand])],
     )
@@ -55,7 +56,7 @@ def _provisions(agent: Agent) -> Iterator[str]:
         f" {locations.abbreviate(caches.directory(agent))}, so each package is downloaded once"
         " more. Your real caches stay read-only, and other commands see no change."
     )
-    yield "`git add -A` works, and Node and yarn use the sandbox's proxy."
+    yield "`git add -A` works, and Node, yarn and Gradle use the sandbox's proxy."
     if settings := copies.user_npm_settings():
         yield "npm and pnpm read a copy of ~/.npmrc with no tokens, renewed when that changes."
         if left_out := copies.left_out(settings):

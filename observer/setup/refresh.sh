@@ -17,4 +17,5 @@ if @@PYTHON@@ -P -m observer.changes.refresh "$PWD"; then
 else
   # env.sh takes a missing copy for a stale one.
   rm -f npmrc config.toml seen
+  [ -e ~/.npmrc ] || : > npmrc
 fi

@@ -11,6 +11,7 @@ from observer import locations
 from observer.setup import copies
 
 SOURCED, FIRST_LINE, REFRESH, IGNORE = "env.sh", "start.sh", "refresh.sh", "placeholders.sh"
+QUIET = "quiet.cjs"
 HEADER = "# Written by `observer init`, which overwrites any edit.\n"
 # With no copy of ~/.npmrc, npm would take its default registry. This one can only fail.
 NO_REGISTRY = "https://run-observer-init.invalid/"
@@ -62,7 +63,8 @@ def render(own: Path, cache: Path) -> dict[str, bytes]:
     }
     texts = {name: _fill(name, fields) for name in (SOURCED, REFRESH, IGNORE)}
     texts[FIRST_LINE] = first_line(own) + "\n"
-    return {name: os.fsencode(HEADER + text) for name, text in texts.items()}
+    written = {name: os.fsencode(HEADER + text) for name, text in texts.items()}
+    return written | {QUIET: Path(__file__).with_name(QUIET).read_bytes()}
 
 
 def _fill(name: str, fields: dict[str, str]) -> str:

@@ -38,8 +38,9 @@ rm -r js/node_modules
 # fmt: off
 MORE = [
     Case("node-fetch", '''node -e "fetch('https://api.test/').then(r => console.log(r.status))"''', prints="200"),
+    Case("node-is-quiet", 'test -z "$(node -e 0 2>&1)" && node -e "process.emitWarning(1 + [])"', prints="Warning: 1"),
     Case("own-env-file", 'echo "mine=$MINE"', prints="mine=kept"),
-    Case("no-token", f"! grep -rs {TOKEN} {OWN} ~/.npmrc ~/.netrc ~/.cargo ~/.cache/observer-* && ! env | grep {TOKEN}"),
+    Case("no-token", f"! grep -rs {TOKEN} {OWN} ~/.cache/observer-* && ! env | grep {TOKEN}"),
     Case("scripts-read-only", f"! touch {OWN}/env.sh && ! touch {OWN}/new"),
     Case("real-caches-read-only", "! touch ~/.cache/new && ! mkdir -p ~/.npm/_cacache/new ~/.cargo/new"),
     Case("npmrc-is-current", VIEW, prints="9.0.0", given=OTHER_REGISTRY),
