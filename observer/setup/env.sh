@@ -50,6 +50,9 @@ fi
 
 @@TABLE@@
 
+# On Linux the cache is another mount, and uv warns each time that it cannot link across.
+[ ! -d /proc/self ] || export UV_LINK_MODE="${UV_LINK_MODE:-copy}"
+
 # pnpm rebuilds a node_modules that was made from another store, and has no terminal to ask on.
 # No variable answers for it. An alias or a function of the user's is left alone.
 case $(command -v pnpm) in
@@ -62,7 +65,7 @@ esac
 # Not every program that passes NODE_OPTIONS on can keep a path with a space in one piece.
 case $_observer_own in
   *[!A-Za-z0-9/._-]*) ;;
-  *) export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=$_observer_own/quiet.cjs" ;;
+  *) export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=$_observer_own/preload.cjs" ;;
 esac
 
 # Of Java's tools only Gradle logs in to a proxy by these. JAVA_TOOL_OPTIONS would do too, but
@@ -123,8 +126,8 @@ _observer_guard() {
   for _observer_name in "$@"; do
     command -v "$_observer_name" > /dev/null || continue
     eval "function $_observer_name"' {
-      case ${1-} in install | i | add | a | update | x | ci | create)
-        [ -f .npmrc ] || { echo "observer: ~/.npmrc is hidden. Name its registry in ./.npmrc." >&2; return 1; } ;;
+      case '"$_observer_name"':${1-} in bunx:* | *:install | *:i | *:add | *:a | *:update | *:x | *:ci | *:create)
+        [ -f .npmrc ] || [ -f "node_modules/.bin/${1-}" ] || { echo "observer: ~/.npmrc is hidden. Name its registry in ./.npmrc." >&2; return 1; } ;;
       esac
       command '"$_observer_name"' "$@"
     }'
@@ -139,12 +142,12 @@ if [ "$_observer_real" = "$HOME/.npmrc" ] || [ "$_observer_real" -ef "$HOME/.npm
   elif [ -r "$_observer_own/npmrc" ]; then
     unset npm_config_userconfig
     export NPM_CONFIG_USERCONFIG="$_observer_own/npmrc"
-    if command grep -q registry= "$NPM_CONFIG_USERCONFIG"; then _observer_guard bun deno; fi
+    if command grep -q registry= "$NPM_CONFIG_USERCONFIG"; then _observer_guard bun bunx deno; fi
   else
     echo 'observer: the copy of ~/.npmrc is missing or stale, so npm has no registry. Run `observer init --apply`.' >&2
     unset NPM_CONFIG_REGISTRY
     export npm_config_registry=@@NO_REGISTRY@@ pnpm_config_registry=@@NO_REGISTRY@@ npm_config_fetch_retries=0
-    _observer_guard bun deno
+    _observer_guard bun bunx deno
   fi
 fi
 

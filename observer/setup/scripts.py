@@ -11,7 +11,7 @@ from observer import locations
 from observer.setup import copies
 
 SOURCED, FIRST_LINE, REFRESH, IGNORE = "env.sh", "start.sh", "refresh.sh", "placeholders.sh"
-QUIET = "quiet.cjs"
+PRELOAD = "preload.cjs"
 HEADER = "# Written by `observer init`, which overwrites any edit.\n"
 # With no copy of ~/.npmrc, npm would take its default registry. This one can only fail.
 NO_REGISTRY = "https://run-observer-init.invalid/"
@@ -64,7 +64,7 @@ def render(own: Path, cache: Path) -> dict[str, bytes]:
     texts = {name: _fill(name, fields) for name in (SOURCED, REFRESH, IGNORE)}
     texts[FIRST_LINE] = first_line(own) + "\n"
     written = {name: os.fsencode(HEADER + text) for name, text in texts.items()}
-    return written | {QUIET: Path(__file__).with_name(QUIET).read_bytes()}
+    return written | {PRELOAD: Path(__file__).with_name(PRELOAD).read_bytes()}
 
 
 def _fill(name: str, fields: dict[str, str]) -> str:

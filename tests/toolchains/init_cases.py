@@ -39,6 +39,7 @@ rm -r js/node_modules
 MORE = [
     Case("node-fetch", '''node -e "fetch('https://api.test/').then(r => console.log(r.status))"''', prints="200"),
     Case("node-is-quiet", 'test -z "$(node -e 0 2>&1)" && node -e "process.emitWarning(1 + [])"', prints="Warning: 1"),
+    Case("yarn-1-finds-no-npmrc", "node yarn.js", prints="false", given="""echo "require('fs').exists(process.env.HOME + '/.npmrc', console.log)" > yarn.js"""),
     Case("own-env-file", 'echo "mine=$MINE"', prints="mine=kept"),
     Case("no-token", f"! grep -rs {TOKEN} {OWN} ~/.cache/observer-* && ! env | grep {TOKEN}"),
     Case("scripts-read-only", f"! touch {OWN}/env.sh && ! touch {OWN}/new"),
