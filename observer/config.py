@@ -1,7 +1,7 @@
 """The optional config.toml."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,6 +12,7 @@ from observer.agents import registry
 from observer.errors import USAGE, Refusal
 
 SOURCE_NAMES = (*registry.PACKAGES, "unified-log", "journald", "auditd")
+AlertKind = Literal["alarm", "new-host", "sandbox-off"]
 
 
 class Ignore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,6 +32,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     max_store_mb: Annotated[int, Meta(ge=1)] = 1024
     tool_timeout: Annotated[float, Meta(gt=0, le=86400)] = 30.0
     log_denials: bool = False
+    alert_desktop: bool = False
+    alert_command: tuple[str, ...] = ()
+    alert_on: tuple[AlertKind, ...] = get_args(AlertKind)
     log_command: str = "/usr/bin/log"
     audit_log: str | None = None
     journal_dir: str | None = None
@@ -50,9 +54,17 @@ def load() -> Config:
                 raise ValueError(f"`sources` has {name!r}, and takes {', '.join(SOURCE_NAMES)}")
         for rule in config.ignore:
             _check(rule)
+        _check_command(config.alert_command)
     except (OSError, ValueError, RecursionError) as error:
         raise Refusal(f"{path}: {error}".replace("$.", ""), USAGE) from error
     return config
+
+
+def _check_command(words: tuple[str, ...]) -> None:
+    if words and not words[0].startswith(("/", "~/")):
+        raise ValueError("`alert_command` has to start with a program's whole path")
+    if any("\0" in word for word in words):
+        raise ValueError("`alert_command` cannot hold a NUL character")
 
 
 def _check(rule: Ignore) -> None:

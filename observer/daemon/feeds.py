@@ -9,9 +9,10 @@ import structlog
 
 from collectors.source import Canary
 from observer import locations
-from observer.daemon.worker import MAX_BACKOFF, Backoff, Worker
+from observer.daemon.worker import Worker
 from observer.ingest import canary
 from observer.ingest.pipeline import Ingest
+from observer.sinks.backoff import MAX_BACKOFF, Backoff
 from observer.store import database
 
 log = structlog.get_logger()

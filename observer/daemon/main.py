@@ -1,12 +1,12 @@
 """Start the workers, keep the heartbeat, and stop."""
 
 import os
+import shutil
 import signal
 import socket
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 
 import structlog
 
@@ -14,12 +14,11 @@ from collectors.source import Source
 from observer import __version__, errors, locations
 from observer.config import Config
 from observer.confinement import confinement
-from observer.daemon import feeds, logs
+from observer.daemon import feeds, logs, outlets
 from observer.daemon.watches import Watches
 from observer.daemon.worker import Worker
 from observer.ingest import heartbeat, sources
-from observer.sinks.delivery import deliver
-from observer.sinks.denial_log import DenialLog
+from observer.sinks.programs import Guard
 from observer.store import database, locks
 from observer.store.schema import VERSION
 from observer.store.store import Store
@@ -45,6 +44,7 @@ def serve(config: Config, log_denials: bool) -> int:
         except TimeoutError:
             raise errors.Refusal("another daemon is running", errors.FAILED) from None
         store = stack.enter_context(closing(_open()))
+        _check_log_command(config, store)
         return _run(config, log_denials, store, stop)
 
 
@@ -58,6 +58,16 @@ def _open() -> Store:
     return database.open_writable(locations.state_dir())
 
 
+def _check_log_command(config: Config, store: Store) -> None:
+    if config.log_command == Config().log_command:
+        return
+    program = os.path.abspath(shutil.which(config.log_command) or config.log_command)
+    try:
+        Guard(store).check_configured([program])
+    except errors.Refusal as error:
+        raise errors.Refusal(f"`log_command` is not safe to run: {error}", errors.FAILED) from None
+
+
 def _sources(config: Config) -> list[Source]:
     chosen, absent = sources.select(config)
     # An agent may be installed later.
@@ -68,10 +78,7 @@ def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event)
     workers = [Worker(source, config, stop) for source in _sources(config)]
     names = [worker.name for worker in workers]
     threads = [thread for worker in workers for thread in feeds.beside(worker)]
-    if log_denials:
-        sink = DenialLog()
-        job = partial(deliver, sink, config, [worker.source for worker in workers], stop)
-        threads.append(feeds.start(sink.name, job, stop))
+    threads += outlets.start(config, log_denials, store, workers, stop)
     with closing(Watches(workers)) as watches:
         watches.renew()
         for worker in workers:

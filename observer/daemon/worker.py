@@ -12,6 +12,7 @@ from observer import errors, locations, window
 from observer.config import Config
 from observer.ingest.heartbeat import Health
 from observer.ingest.pipeline import Ingest
+from observer.sinks.backoff import Backoff
 from observer.store import database
 from observer.store.schema import VERSION
 from observer.store.store import Store
@@ -24,28 +25,14 @@ SWEEP, UNWATCHED_SWEEP = 120, 5
 # A burst is read in one pass.
 BURST_PAUSE = 0.05
 BACKFILL_GROWTH = 8
-MAX_BACKOFF = 60
 SILENCE_REMEDY = "check the log by hand; the daemon tries again, and any new row clears this"
-
-
-class Backoff:
-    def __init__(self, longest: float = MAX_BACKOFF) -> None:
-        self._longest, self._delay = longest, 0.0
-        self.due = 0.0
-
-    def failed(self) -> float:
-        self._delay = min(max(self._delay * 2, 1), self._longest)
-        self.due = time.monotonic() + self._delay
-        return self._delay
-
-    def reset(self) -> None:
-        self._delay = self.due = 0
 
 
 class Worker(threading.Thread):
     """`watched` says that changes are being reported, so that no news means no change.
 
-    `unproven_since` is when a canary was caused that no row has followed.
+    `unproven_since` is when a canary was caused that no row has followed. `caught_up` is set once
+    the backfill has gone as far as it can.
     """
 
     def __init__(self, source: Source, config: Config, stop: threading.Event) -> None:
@@ -55,6 +42,7 @@ class Worker(threading.Thread):
         self.watched = False
         self.unproven_since: float | None = None
         self.newest_row = 0.0
+        self.caught_up = threading.Event()
         self.fatal: BaseException | None = None
         self._wake, self._guard = threading.Event(), threading.Lock()
         self._paths: set[str] = set()
@@ -110,6 +98,7 @@ class Worker(threading.Thread):
             self._read_recent(store)
             self.stop.wait(BURST_PAUSE)
             if not self._backfill_step(store):
+                self.caught_up.set()
                 self._wake.wait(min(max(self._next_sweep() - time.monotonic(), 0), UNWATCHED_SWEEP))
 
     def _next_sweep(self) -> float:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import structlog
 
 from observer.events.event import Event
+from observer.sinks.delivery import Sink
 
 log = structlog.get_logger()
 
 
-class DenialLog:
+class DenialLog(Sink):
     name = "denial log"
 
     def send(self, events: Iterable[Event]) -> None:

@@ -1,0 +1,1 @@
+"""Tell the user at once of what cannot wait for a report."""

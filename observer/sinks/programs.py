@@ -1,0 +1,92 @@
+"""Tell whether a sandboxed command could have chosen a program that the daemon is to run."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from collectors.files import open_regular
+from observer import locations
+from observer.agents import registry
+from observer.agents.interface import Policies, Policy
+from observer.errors import Refusal
+from observer.store import activity
+from observer.store.store import Store
+
+LONGEST_SHEBANG = 512
+
+
+def expand(command: Sequence[str]) -> list[str]:
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in command]
+
+
+class Guard:
+    """Judges by the settings as they are when it is made."""
+
+    def __init__(self, store: Store) -> None:
+        self._policies = [Policies(agent) for agent in registry.every()]
+        self._on_record = activity.sandboxed_projects(store)
+
+    def check_configured(self, argv: Sequence[str]) -> None:
+        """For a command that config.toml names.
+
+        Whoever writes that file also decides what is on record, so it has to be safe from a
+        session in its own directory, whether or not there has been one.
+        """
+        config = locations.config_file()
+        self._check(str(config), [str(Path.home()), str(config.parent)])
+        self.check(argv)
+
+    def check(self, argv: Sequence[str]) -> None:
+        """The program, its interpreter, and any argument that may be a script."""
+        for path in filter(os.path.isabs, [*argv, *_interpreter(argv[0])]):
+            self._check(path, [str(Path.home())])
+
+    def _check(self, path: str, likely_projects: list[str]) -> None:
+        names = list(filter(_is_ours_to_change, _ways_to(path)))
+        for project, policy in self._sandboxes(likely_projects) if names else ():
+            for name in names:
+                if policy.judge_path(name, writing=True).verdict != "deny":
+                    raise Refusal(
+                        f"a sandboxed command in {locations.abbreviate(project or 'any project')}"
+                        f" could write {locations.abbreviate(name)}: check that file, and"
+                        " write-deny it (`observer init --apply` does so for observer's directory)"
+                    )
+
+    def _sandboxes(self, likely_projects: Iterable[str]) -> Iterator[tuple[str | None, Policy]]:
+        for policies in self._policies:
+            for project in (None, *likely_projects):
+                if policies[project].enabled:
+                    yield project, policies[project]
+            for project in self._on_record:
+                yield project, policies[project]
+
+
+def _interpreter(program: str) -> list[str]:
+    with suppress(OSError), open_regular(Path(program)) as file:
+        line = file.readline(LONGEST_SHEBANG)
+        if line.startswith(b"#!") and b"\0" not in line:
+            return os.fsdecode(line[2:]).split()
+    return []
+
+
+def _ways_to(path: str) -> list[str]:
+    """The file, and each link on the way to it: to replace any of them is to choose the file."""
+    found, pending = {os.path.realpath(path): None}, [Path(path)]
+    while pending:
+        name = pending.pop()
+        for part in filter(os.path.islink, (name, *name.parents)):
+            link = Path(os.path.realpath(part.parent), part.name)
+            if str(link) not in found:
+                found[str(link)] = None
+                pending.append(link.parent / os.readlink(link))
+    return list(found)
+
+
+def _is_ours_to_change(path: str) -> bool:
+    """A sandbox gives a command no right that the account lacks."""
+    for part in (Path(path), *Path(path).parents):
+        with suppress(OSError):
+            if part.stat().st_uid == os.getuid() or os.access(part, os.W_OK):
+                return True
+    return False
