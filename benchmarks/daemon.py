@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -78,8 +79,8 @@ def latency(home: Scratch, log: Path, samples: int) -> None:
     dice = random.Random(1)
     session = inputs.Session(dice, time.time(), "x" * 40_000)
     transcript = home.claude / "projects" / "new.jsonl"
-    writers = ((transcript, lambda: refusal(session, "a.test")), (log, lambda: kernel_rows(1)))
-    for path, make in writers:
+    writers = {transcript: partial(refusal, session, "a.test"), log: partial(kernel_rows, 1)}
+    for path, make in writers.items():
         delays = []
         for _ in range(samples):
             time.sleep(dice.uniform(0, 0.1))

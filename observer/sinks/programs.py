@@ -20,10 +20,24 @@ def expand(command: Sequence[str]) -> list[str]:
     return [os.path.expanduser(word) if word.startswith("~/") else word for word in command]
 
 
-class Guard:
-    """Judges by the settings as they are when it is made."""
+def stamp(path: str) -> str:
+    """It changes with the file, and no program can set it back."""
+    try:
+        both = (os.lstat(path), os.stat(path))
+    except OSError:
+        return ""
+    return " ".join(f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}" for status in both)
 
-    def __init__(self, store: Store) -> None:
+
+class Guard:
+    """Judges by the settings as they are when it is made.
+
+    `cleared` has the stamp of each file that has passed. Settings that lose the sandbox lose its
+    write rules too, and the alert about that still has to go out through an unchanged program.
+    """
+
+    def __init__(self, store: Store, cleared: dict[str, str] | None = None) -> None:
+        self._cleared = {} if cleared is None else cleared
         self._policies = [Policies(agent) for agent in registry.every()]
         self._on_record = activity.sandboxed_projects(store)
 
@@ -43,15 +57,18 @@ class Guard:
             self._check(path, [str(Path.home())])
 
     def _check(self, path: str, likely_projects: list[str]) -> None:
-        names = list(filter(_is_ours_to_change, _ways_to(path)))
-        for project, policy in self._sandboxes(likely_projects) if names else ():
-            for name in names:
+        stamps = {name: stamp(name) for name in _ways_to(path) if _is_ours_to_change(name)}
+        for project, policy in self._sandboxes(likely_projects) if stamps else ():
+            for name in stamps:
+                if not policy.enabled and self._cleared.get(name) == stamps[name]:
+                    continue
                 if policy.judge_path(name, writing=True).verdict != "deny":
                     raise Refusal(
                         f"a sandboxed command in {locations.abbreviate(project or 'any project')}"
                         f" could write {locations.abbreviate(name)}: check that file, and"
                         " write-deny it (`observer init --apply` does so for observer's directory)"
                     )
+        self._cleared.update(stamps)
 
     def _sandboxes(self, likely_projects: Iterable[str]) -> Iterator[tuple[str | None, Policy]]:
         for policies in self._policies:

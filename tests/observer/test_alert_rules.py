@@ -154,6 +154,22 @@ def test_a_program_that_the_sandbox_can_write_is_refused(home, store, tmp_path, 
         Guard(store).check_configured(argv)
 
 
+def test_with_the_settings_gone_only_an_unchanged_program_still_passes(home, store):
+    files = {"denyWrite": ["~/config.toml", "~/safe"]}
+    home.settings({"sandbox": {"enabled": True, "filesystem": files}})
+    record(store, home.path)
+    argv, cleared = [str(home.file("safe/alert", "a"))], {}
+    Guard(store, cleared).check_configured(argv)
+    home.settings({"sandbox": {"enabled": True}})
+    with pytest.raises(Refusal, match=r"config\.toml"):
+        Guard(store, cleared).check_configured(argv)
+    home.settings_file.unlink()
+    Guard(store, cleared).check_configured(argv)
+    home.file("safe/alert", "changed")
+    with pytest.raises(Refusal, match="safe/alert"):
+        Guard(store, cleared).check_configured(argv)
+
+
 def test_a_session_on_record_counts_though_no_file_enables_the_sandbox(home, store):
     Guard(store).check_configured(["/bin/sh"])
     record(store, home.path)

@@ -240,6 +240,8 @@ def test_only_the_chosen_kinds_are_told(home, daemon, receiver):
 )
 def test_settings_that_switch_the_sandbox_off_are_told_once(home, daemon, receiver, change, why):
     home.session(cwd=home.project).bash("make")
+    # Such a session could write the program, once the settings' rules are gone.
+    home.session(cwd=home.path).bash("make")
     daemon.start()
     drain(home, receiver)
     change(home)

@@ -1,6 +1,5 @@
 """Find that the sandbox has gone off: in the settings, or in how a command ran."""
 
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from collectors.records import EXCLUDED, OFF, Command
 from observer import locations
 from observer.agents.interface import Agent, Policies
 from observer.sinks.alerts.outbox import Finding
+from observer.sinks.programs import stamp
 from observer.terminal import printable
 from observer.window import FOREVER, iso
 
@@ -53,7 +53,7 @@ class Switches:
         self._agent, self.was_on = agent, was_on
         was_on.setdefault(EVERYWHERE, False)
         self._paths: list[str] = []
-        self._stamps: list[object] = []
+        self._stamps: list[str] = []
         self._due = 0.0
 
     def watch(self, project: str) -> None:
@@ -66,7 +66,7 @@ class Switches:
             del self.was_on[old]
 
     def turned_off(self) -> list[Finding]:
-        stamps = list(map(_stamp, self._paths))
+        stamps = list(map(stamp, self._paths))
         if stamps != self._stamps:
             # An editor may be halfway through the file, so it has to rest for one poll.
             self._stamps, self._due = stamps, 0
@@ -98,11 +98,3 @@ class Switches:
                 text = f"In {locations.abbreviate(project or 'every project')}: {why}"
                 details = _details(now, why, project or None)
                 yield project, Finding("sandbox-off", (None, project), 0, now, text, details)
-
-
-def _stamp(path: str) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -37,6 +37,7 @@ class State(Struct):
     undecided: list[Event] = []
     settled: bool = False
     was_on: dict[str, bool] = {}
+    cleared: dict[str, str] = {}
     looked: float = 0
 
 
@@ -56,9 +57,9 @@ class Alerts(Sink):
         self._hosts = NewHosts(store, self._origin, place, self._state.settled)
         self._switches = sandbox_off.Switches(self._agent, self._state.was_on)
         self._revision: int | None = None
-        self._changed = False
+        self._changed = True
         try:
-            self._channel.command(Guard(store))
+            self._channel.command(Guard(store, self._state.cleared))
         except errors.Refusal as error:
             log.error("alerts are held", to=self._channel.name, reason=str(error))
 
@@ -120,7 +121,10 @@ class Alerts(Sink):
         # It belongs with the store's cursor, and is purged with it.
         receipt = locations.state_dir() / f"{database.FILE}.receipt-{channel.name}-{alert.kind}"
         try:
-            argv = [*channel.command(Guard(self._store)), *channel.arguments(alert)]
+            argv = [
+                *channel.command(Guard(self._store, self._state.cleared)),
+                *channel.arguments(alert),
+            ]
             running.run_once(argv, alert, receipt, self._config.tool_timeout, self._stop)
         except (errors.Refusal, OSError) as error:
             reason = errors.describe(error)
