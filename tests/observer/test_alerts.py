@@ -7,10 +7,12 @@ import time
 import psutil
 import pytest
 
-from tests.observer.test_daemon import PATIENCE, Daemon
+from tests.observer import test_daemon
+from tests.observer.test_daemon import PATIENCE
 from tests.support.home import wait_for
 from tests.support.kernel import append
 
+daemon = test_daemon.daemon
 DAY = 86400
 # It notes each call. A file named `fail`, `hang` or `wait` beside it says how the call ends.
 RECEIVER = """
@@ -75,13 +77,6 @@ def drain(home, receiver):
     receiver.await_target(last)
     time.sleep(0.7)
     return [item for item in receiver.told() if not (item[1] or "").startswith("last")]
-
-
-@pytest.fixture
-def daemon(home):
-    running = Daemon(home)
-    yield running
-    running.kill()
 
 
 @pytest.fixture
