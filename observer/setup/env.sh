@@ -20,6 +20,7 @@ _observer_move() {
 _observer_link() {
   _observer_from=$1 _observer_to=$2
   shift 2
+  [ ! -L "$_observer_to" ] || command rm -f "$_observer_to"
   for _observer_name in "$@"; do
     _observer_path=$_observer_to/$_observer_name
     [ -e "$_observer_from/$_observer_name" ] || continue

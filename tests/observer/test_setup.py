@@ -225,6 +225,14 @@ def test_emptying_the_cache_follows_no_link(home):
     assert precious.exists() and precious.parent.stat().st_mode & 0o777 == 0o555
 
 
+def test_a_link_in_the_cache_does_not_lead_our_script_into_a_project(home):
+    source = home.file("project/src/main.go", "")
+    home.file("go/src/a", "")
+    home.run(*APPLY)
+    (cache() / "gopath").symlink_to(home.project)
+    assert os.path.exists(f"{variables(home)['GOPATH']}/src/a") and source.exists()
+
+
 def test_a_cache_in_an_unsafe_place_is_refused(home):
     done = home.run(*APPLY, env={"XDG_CACHE_HOME": str(home.path / ".local/bin")})
     assert done.returncode == 1 and not home.settings_file.exists()
