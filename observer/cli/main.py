@@ -17,6 +17,7 @@ COMMANDS = {
     "report": "report",
     "events": "events",
     "init": "setup",
+    "fix": "fix",
     "run": "run",
     "hosts": "hosts",
     "propose": "propose",

@@ -19,6 +19,7 @@ from observer.report.groups import Group, Grouping
 from observer.report.outside import Unsandboxed, unsandboxed
 from observer.report.status import Status
 from observer.report.suspects import Suspects
+from observer.setup import caches
 from observer.store.records import RAN
 from observer.window import Window
 
@@ -93,6 +94,7 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
 def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) -> Iterator[Denial]:
     is_noise = noise_test(snapshot.request.config)
     local = not snapshot.request.files
+    is_set_up = local and bool(groups) and caches.is_set_up(policies.agent)
     for group in groups:
         sample = group.sample
         target = sample.target if group.is_remainder else group.target
@@ -104,6 +106,7 @@ def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) 
             noise=is_noise(sample),
             tolerated=group.tolerated,
             local=local,
+            is_set_up=is_set_up,
         )
         found = remedy(case)
         if group.is_remainder:

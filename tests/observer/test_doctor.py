@@ -102,6 +102,8 @@ STATIC = {
     "absolute-path-on-old-client": (fs(allowWrite=["/a"]), fs(allowWrite=["//a"]), "--client-version", "2.1.70"),
     "variable-in-path": (fs(denyRead=["$HOME/a"]), fs(denyRead=["~/a"])),
     "protected-path-granted": (fs(allowWrite=["~/a/.git/hooks"]), fs(allowWrite=["~/a/hooks"])),
+    "absent-grant": (fs(allowWrite=["~/exports/**"]), fs(allowWrite=["~/project", "~/a*", "$HOME/a"])),
+    "real-cache-granted": (fs(allowWrite=["~/.cache/uv"]), fs(allowWrite=["~/data"])),
     "dangerous-write-grant": (fs(allowWrite=["~"]), fs(allowWrite=["~/.cache/uv"])),
     "observer-state-writable": (fs(allowWrite=["~/state"]), fs(denyWrite=["~/state", "~/config.toml"])),
     "bare-exclusion": (on(excludedCommands=["docker"]), on(excludedCommands=["docker:*", "op *"])),

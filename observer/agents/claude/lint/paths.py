@@ -1,11 +1,14 @@
 """Paths under `sandbox.filesystem`."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterator
 
-from collectors.paths import is_protected
+from collectors.paths import has_glob, is_protected
 from observer import locations
-from observer.agents.claude import filesystem, keys
+from observer.agents.claude import filesystem, keys, profile
+from observer.agents.claude.agent import AGENT
 from observer.agents.claude.commands import can_never_match
 from observer.agents.claude.keys import fragment
 from observer.agents.claude.lint.context import Context, rule
@@ -14,6 +17,7 @@ from observer.agents.lint import Problem
 from observer.agents.settings import (
     Entry,
 )
+from observer.grants.safety import danger
 from observer.grants.types import Exclusion, WritePath
 from observer.locations import own_paths
 
@@ -113,6 +117,33 @@ def protected_path_granted(context: Context) -> Iterator[Problem]:
             yield Problem(entry, message, "Remove it, and make such changes outside the sandbox.")
 
 
+@rule("absent-grant", "warning", "linux")
+def absent_grant(context: Context) -> Iterator[Problem]:
+    """On Linux a write grant does nothing until its path exists. For a named file, it informs."""
+    for entry in _entries(context, keys.ALLOW_WRITE):
+        path = filesystem.resolve(entry).removesuffix("/**")
+        if has_glob(path) or VARIABLE.search(entry.value) or os.path.exists(path):
+            continue
+        message = f'"{entry.value}" does not exist, so on Linux its grant does nothing.'
+        fix = f"Make the directory (mkdir -p {shlex.quote(path)}), or remove the entry."
+        if danger(WritePath(path), [AGENT.profile()]):
+            fix = "Remove the entry: it would not be safe once the path exists."
+        # A file that was named may be meant for another machine.
+        is_ours = context.in_use or entry.file.path.parent == profile.directory()
+        yield Problem(entry, message, fix, severity=None if is_ours else "info")
+
+
+@rule("real-cache-granted", "info")
+def real_cache_granted(context: Context) -> Iterator[Problem]:
+    """Commands can write a cache whose content the user's own builds run with no sandbox."""
+    for entry in _entries(context, keys.ALLOW_WRITE):
+        found = danger(WritePath(filesystem.resolve(entry)), [AGENT.profile()])
+        if found and found.kind == "cache":
+            message = f'Commands can write "{entry.value}": {found.why}.'
+            fix = "Remove it, and let `observer init` give them caches of their own."
+            yield Problem(entry, message, fix)
+
+
 @rule("dangerous-write-grant", "warning")
 def dangerous_write_grant(context: Context) -> Iterator[Problem]:
     """A grant or exclusion lets commands write a credential, a shared place or code that runs."""
@@ -122,7 +153,7 @@ def dangerous_write_grant(context: Context) -> Iterator[Problem]:
         if skipped or is_protected(entry.value, None):
             continue
         message = f'"{entry.value}" is not safe for commands to write: {found.why}.'
-        yield Problem(entry, message, "Grant only the cache or data directory that is needed.")
+        yield Problem(entry, message, "Grant only the data directory that is needed.")
     for entry, found in unsafe(context.policy, Exclusion):
         if can_never_match(entry):
             continue

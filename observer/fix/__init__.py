@@ -1,0 +1,1 @@
+"""Choose the remedies that the user asked for, and draft them as one change."""
