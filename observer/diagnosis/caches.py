@@ -1,17 +1,21 @@
 """Remedies for a write to a tool's own directory. The user's real caches are never opened."""
 
 import posixpath
+import re
 
 from collectors.inference import tools
 from collectors.inference.model import Place, Tool
 from collectors.paths import is_under
 from observer.diagnosis import offers
-from observer.diagnosis.case import Case, Remedy
+from observer.diagnosis.case import Case, Remedy, here
+from observer.diagnosis.reads import NPMRC
 from observer.grants import places
 
 XDG = "~/.cache/"
 # The set-up leaves these where they are, since it would lose what is installed there.
 INSTALLED = ("PIPX_HOME", "PLAYWRIGHT_BROWSERS_PATH")
+# These move a tool's config too.
+HOMES = ("CARGO_HOME", "GRADLE_USER_HOME")
 CAUSE = "Your own builds later run what is in this cache, so it stays read-only"
 
 
@@ -19,7 +23,7 @@ def of_tool(case: Case, path: str) -> Remedy | None:
     """`path` is portable."""
     if ".." in path.split("/"):
         return None
-    found = _place_of(path)
+    found = _place_of(path) or _place_below(case, path)
     if not found:
         return _of_unknown_tool(case, path)
     tool, place = found
@@ -29,9 +33,19 @@ def of_tool(case: Case, path: str) -> Remedy | None:
             " own terminal; sandboxed commands can then use them."
         )
     instead = _for_one_command(tool, place)
+    if NPMRC in tool.config and case.policy.judge_path(here(NPMRC), False).verdict == "deny":
+        instead += f" With {NPMRC} hidden, a private registry then needs --registry."
     if place.variable or path.startswith(XDG):
         return offers.set_up(case, CAUSE, instead)
     return Remedy(f"{CAUSE}. {instead}")
+
+
+def of_command(case: Case) -> Remedy | None:
+    """With no path on record, a tool that the command names is the likely writer."""
+    words = re.findall(r"[\w-]+", case.event.command or "")
+    named = [*case.tools, *filter(None, map(tools.by_program, words))]
+    tool = next((tool for tool in named if tool.places), None)
+    return tool and of_tool(case, tool.places[0].on(case.platform))
 
 
 def _of_unknown_tool(case: Case, path: str) -> Remedy | None:
@@ -55,12 +69,22 @@ def _place_of(path: str) -> tuple[Tool, Place] | None:
     return None if any(is_under(path, place) for place in inner) or "/global" in path else found
 
 
+def _place_below(case: Case, path: str) -> tuple[Tool, Place] | None:
+    """In a new home, what a tool fails to make is a directory such as ~/.local/share."""
+    for tool in case.tools if path != "~" else ():
+        for place in tool.places:
+            if is_under(place.on(case.platform), path):
+                return tool, place
+    return None
+
+
 def _for_one_command(tool: Tool, place: Place) -> str:
     directory = f"$TMPDIR/{tool.name}"
-    if place.variable and place.variable != "CARGO_HOME":
-        return f"For one command, set {place.variable}={directory}."
-    if place.variable:
+    if place.variable in HOMES:
         return f"For one command, set {place.variable}={directory} and copy your config there."
+    if place.variable:
+        also = f" and {tool.inside}" if "TMPDIR" in (tool.inside or "") else ""
+        return f"For one command, set {place.variable}={directory}{also}."
     if place.flag:
         joint = "=" if place.flag.startswith("-D") else " "
         return f"For one command, pass {place.flag}{joint}{directory}."

@@ -62,7 +62,7 @@ def by_hand(case: Case, lead: str, grant: Grant, doubtful: bool = False) -> Reme
         return withheld
     recorded = case.event.evidence == "recorded"
     if recorded and not doubtful:
-        return Remedy(f"{lead} in user settings:", setting=case.agent.grants.setting_of(grant))
+        return Remedy(f"{lead}, in user settings:", setting=case.agent.grants.setting_of(grant))
     if isinstance(grant, Switch):
         key, shown = case.key_of(grant), "true"
     else:
@@ -101,11 +101,11 @@ def exclude(case: Case, cause: str, shortest: int = 1, doubtful: bool = False) -
     grant = part and _exclusion(case, part, shortest)
     if not part or not grant:
         return Remedy(f"{cause}. As a last resort, run that one command in your own terminal.")
-    lead = f"{cause}. As a last resort, run it with no sandbox"
+    lead = f"{cause}. As a last resort, run it and all that it starts with no sandbox"
     if command and not _with_only(case, grant).place(command).leaves:
         lead += " (only by itself: no `cd`, pipe, loop or redirection)"
     if safety.GENERAL.fullmatch(part.program):
-        lead, doubtful = f"{lead}, and so any code that the agent gives it", True
+        lead, doubtful = f"{lead}, though the agent can give it any code", True
     return by_hand(case, lead, grant, doubtful)
 
 

@@ -43,20 +43,26 @@ def is_tolerated(event: Event) -> bool:
 
 
 def credential(case: Case) -> Remedy:
-    if case.event.kind == "file-read":
+    if _wants_registry(case):
+        cause = "With ~/.npmrc hidden, npm takes the public registry in place of yours"
+        found = offers.set_up(case, cause, "For one command, pass --registry.")
+    elif case.event.kind == "file-read":
         found = hidden(case)
     else:
         found = Remedy(f"The sandbox did its job: this is a credential. {OWN_TERMINAL}")
     return structs.replace(found, alarm=not case.tolerated)
 
 
+def _wants_registry(case: Case) -> bool:
+    is_read = (case.event.kind, case.event.cause) == ("file-read", "hidden")
+    is_own = any(NPMRC in tool.config for tool in case.tools)
+    return is_read and is_own and places.portable(case.target) == NPMRC
+
+
 def hidden(case: Case) -> Remedy:
     path, event = places.portable(case.target), case.event
     if event.cause == "hidden-credential":
         return login(case)
-    if path == NPMRC and any(NPMRC in tool.config for tool in case.tools):
-        cause = "With ~/.npmrc hidden, npm takes the public registry in place of yours"
-        return offers.set_up(case, cause, "For one command, pass --registry.")
     if case.tolerated:
         return Remedy("Nothing to do: the command looked for this file, and worked without it.")
     if is_credential(case):

@@ -79,9 +79,8 @@ def _protected(case: Case) -> Remedy:
 def _unnamed(case: Case) -> Remedy:
     if case.platform == "macos" and "<<" in (case.event.command or ""):
         return Remedy(HERE_DOCUMENT)
-    for tool in case.tools:
-        if tool.places and (found := caches.of_tool(case, tool.places[0].on(case.platform))):
-            return found
+    if not case.target and (found := caches.of_command(case)):
+        return found
     finder = "`observer trace -- COMMAND`" if case.platform == "linux" else "the unified log"
     return Remedy(f"The full path is not on record: {finder} names it. {IN_PROJECT}")
 

@@ -53,6 +53,7 @@ def test_every_cause_has_a_remedy():
         (LINUX, "mvn package", erofs("/home/dev/.m2/repository/a/b.pom"), "-Dmaven.repo.local=", "observer fix"),
         (LINUX, "cargo build", erofs("/home/dev/.cargo/.package-cache"), "`observer fix`", "allowWrite"),
         (LINUX, "cargo install x", erofs("/home/dev/.cargo/bin/x"), "own terminal", "observer fix"),
+        (LINUX, "pnpm install", erofs("/home/dev/.local/share"), "store_dir", "Too wide"),
         (LINUX, "tool", erofs("/home/dev/.cache/tool/a"), "XDG_CACHE_HOME", "allowWrite"),
         (LINUX, "tool", erofs("/home/dev/out.txt"), "in the project", "observer fix"),
         (LINUX, "tool > ~/out", erofs("/home/dev/out"), "in the project", "observer fix"),
