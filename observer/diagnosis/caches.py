@@ -1,7 +1,6 @@
 """Remedies for a write to a tool's own directory. The user's real caches are never opened."""
 
 import posixpath
-import re
 
 from collectors.inference import tools
 from collectors.inference.model import Place, Tool
@@ -41,11 +40,9 @@ def of_tool(case: Case, path: str) -> Remedy | None:
 
 
 def of_command(case: Case) -> Remedy | None:
-    """With no path on record, a tool that the command names is the likely writer."""
-    words = re.findall(r"[\w-]+", case.event.command or "")
-    named = [*case.tools, *filter(None, map(tools.by_program, words))]
-    tool = next((tool for tool in named if tool.places), None)
-    return tool and of_tool(case, tool.places[0].on(case.platform))
+    """With no path on record, the tool's own cache is the likely place."""
+    tool = next((tool for tool in case.tools if tool.places), None)
+    return of_tool(case, tool.places[0].on(case.platform)) if tool else None
 
 
 def _of_unknown_tool(case: Case, path: str) -> Remedy | None:

@@ -1,11 +1,12 @@
 """Remedies for a host that the proxy refused."""
 
 from collectors.endpoints import split_endpoint
-from observer.diagnosis import offers
-from observer.diagnosis.case import Case, Fix, Remedy
+from observer.diagnosis import offers, reads
+from observer.diagnosis.case import Case, Fix, Remedy, here
 from observer.grants import domains, hosts
 from observer.grants.types import Host
 
+SSH = 22
 ASK_WHY = "Look at why the command wanted it; if the work needs it, do that step yourself."
 
 
@@ -23,6 +24,8 @@ def refused(case: Case) -> Remedy:
         return Remedy(
             "No allowlist entry helps for loopback: start the server in the same command."
         )
+    if port == SSH and _ssh_cannot_work(case, host):
+        return reads.with_own_login(case, "No allowlist entry helps: ssh's own files are hidden")
     if entry := case.policy.allowed_hosts.match(host, port):
         return offers.done(f"{entry.file.name} now allows it")
     if case.event.cause == "not-managed" or case.policy.managed_only:
@@ -31,6 +34,13 @@ def refused(case: Case) -> Remedy:
     entry_text = domains.entry_for(host, port)
     fix = Fix(Host(entry_text), target=entry_text)
     return offers.by_fix(case, "If you trust this host, allow it", fix)
+
+
+def _ssh_cannot_work(case: Case, host: str) -> bool:
+    """A name with no dot is an alias, which only ssh's config could have resolved."""
+    needed = ["known_hosts"] if "." in host else ["known_hosts", "config"]
+    rulings = (case.policy.judge_path(here(f"~/.ssh/{name}"), False) for name in needed)
+    return any(ruling.verdict == "deny" for ruling in rulings)
 
 
 def _closed_for_good(case: Case, host: str, port: int | None) -> Remedy | None:

@@ -66,7 +66,7 @@ def hidden(case: Case) -> Remedy:
     if case.tolerated:
         return Remedy("Nothing to do: the command looked for this file, and worked without it.")
     if is_credential(case):
-        return _with_own_login(case, "The sandbox did its job: this is a credential")
+        return with_own_login(case, "The sandbox did its job: this is a credential")
     if event.kind == "file-read" and places.is_public(path):
         return Remedy(
             f"This file is no secret. Name it in {case.key_of(ReadPath)}; if a credentials entry"
@@ -79,10 +79,10 @@ def hidden(case: Case) -> Remedy:
 
 
 def login(case: Case) -> Remedy:
-    return _with_own_login(case, "The sandbox did its job: it hides the login that this tool needs")
+    return with_own_login(case, "The sandbox did its job: it hides the login that this tool needs")
 
 
-def _with_own_login(case: Case, cause: str) -> Remedy:
+def with_own_login(case: Case, cause: str) -> Remedy:
     """Only a tool whose own login it is may be let out, and only for the work that it did."""
     path, typed = places.portable(case.event.target or ""), case.typed
     if typed and typed.program == "git":

@@ -6,7 +6,7 @@ import re
 
 from collectors.paths import has_glob, home_of, is_protected, is_under
 from observer.agents.settings import TRUSTED, Entry
-from observer.diagnosis import caches, offers, vetting
+from observer.diagnosis import caches, offers, reads, vetting
 from observer.diagnosis.case import Case, Fix, Remedy, here
 from observer.diagnosis.offers import IN_PROJECT, OWN_TERMINAL
 from observer.grants import places
@@ -82,7 +82,10 @@ def _unnamed(case: Case) -> Remedy:
     if not case.target and (found := caches.of_command(case)):
         return found
     finder = "`observer trace -- COMMAND`" if case.platform == "linux" else "the unified log"
-    return Remedy(f"The full path is not on record: {finder} names it. {IN_PROJECT}")
+    cause = f"The full path is not on record: {finder} names it"
+    if case.target or case.is_set_up or reads.READERS.intersection(case.programs):
+        return Remedy(f"{cause}. {IN_PROJECT}")
+    return offers.set_up(case, cause, "Most often it is a tool's cache.")
 
 
 def _worktree(case: Case, common: str) -> Remedy:

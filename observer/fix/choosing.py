@@ -71,10 +71,10 @@ def _for_path(denials: Sequence[Denial], target: str) -> Iterator[Remedy]:
         raise _refusal(target, "Name one place plainly, with no `..` and no glob.")
     path = places.portable("/" + os.path.abspath(os.path.expanduser(target)).lstrip("/"))
     for denial in denials:
-        shown = denial.case.target
-        if denial.case.event.kind != "network" and shown.startswith(("/", "~/")):
-            if is_under(places.portable(shown), path):
-                yield _at(denial, path)
+        shown = places.portable(denial.case.target)
+        is_path = denial.case.event.kind != "network" and shown.startswith(("/", "~/"))
+        if is_path and is_under(shown, path):
+            yield _at(denial, path)
 
 
 def _at(denial: Denial, path: str) -> Remedy:

@@ -32,9 +32,11 @@ def writable(home):
 
 
 def tree(home):
-    """All of the home but observer's own records."""
+    """All of the home but observer's own records and backups."""
     paths = (path for path in home.path.rglob("*") if not path.is_relative_to(home.state))
-    return {path: path.is_file() and path.read_bytes() for path in paths if "backup" not in path.name and ".bak" not in path.name}  # fmt: skip
+    return {
+        path: path.is_file() and path.read_bytes() for path in paths if "backups" not in path.parts
+    }
 
 
 def commands(home, *arguments):

@@ -30,7 +30,8 @@ def denial_of(home, command, output, cwd=LINUX, failed=True):
 
 
 def test_every_cause_has_a_remedy():
-    assert REMEDIES.keys() == set(get_args(Cause))
+    # These two are never refusals.
+    assert set(get_args(Cause)) - REMEDIES.keys() <= {"announced", "unresolved"}
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,8 @@ def absent_grant(context: Context) -> Iterator[Problem]:
     """On Linux a write grant does nothing until its path exists. For a named file, it informs."""
     for entry in _entries(context, keys.ALLOW_WRITE):
         path = filesystem.resolve(entry).removesuffix("/**")
-        if has_glob(path) or VARIABLE.search(entry.value) or os.path.exists(path):
+        is_void = has_glob(path) or VARIABLE.search(entry.value) or is_protected(path, None)
+        if is_void or os.path.exists(path):
             continue
         message = f'"{entry.value}" does not exist, so on Linux its grant does nothing.'
         fix = f"Make the directory (mkdir -p {shlex.quote(path)}), or remove the entry."
