@@ -1,6 +1,7 @@
 """Remedies for a write to a tool's own directory. The user's real caches are never opened."""
 
 import posixpath
+from collections.abc import Iterator
 
 from collectors.inference import tools
 from collectors.inference.model import Place, Tool
@@ -76,13 +77,20 @@ def _place_below(case: Case, path: str) -> tuple[Tool, Place] | None:
 
 
 def _for_one_command(tool: Tool, place: Place) -> str:
-    directory = f"$TMPDIR/{tool.name}"
-    if place.variable in HOMES:
-        return f"For one command, set {place.variable}={directory} and copy your config there."
     if place.variable:
-        also = f" and {tool.inside}" if "TMPDIR" in (tool.inside or "") else ""
-        return f"For one command, set {place.variable}={directory}{also}."
+        also = " and copy your config there" if place.variable in HOMES else ""
+        return f"For one command, set {' and '.join(_assignments(tool, place))}{also}."
     if place.flag:
         joint = "=" if place.flag.startswith("-D") else " "
-        return f"For one command, pass {place.flag}{joint}{directory}."
+        return f"For one command, pass {place.flag}{joint}$TMPDIR/{tool.name}."
     return "Point the tool's cache at the project, or at $TMPDIR."
+
+
+def _assignments(tool: Tool, place: Place) -> Iterator[str]:
+    """Versions of a tool can differ in the variable. Two places in one directory can deadlock."""
+    directory = f"$TMPDIR/{(place.variable or tool.name).lower()}"
+    for twin in tool.places:
+        if twin.linux == place.linux and twin.variable:
+            yield f"{twin.variable}={directory}"
+    if tool.inside and "TMPDIR" in tool.inside:
+        yield tool.inside

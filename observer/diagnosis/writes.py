@@ -172,15 +172,24 @@ def grant(case: Case, path: str, lead: str) -> Remedy:
 def stable_directory(case: Case, path: str) -> str | None:
     """The narrowest directory that the next run writes in too, unless many programs share it."""
     top = places.top_of(path)
-    if top is None or PASSING.search(posixpath.basename(top)):
+    if top is None or _is_passing(case, top):
         return None
     if path == top:
         return path if _is_directory(case, path) else None
     names = path.removeprefix(f"{top}/").split("/")
     if not _stands_for_many(case) and case.on_disk(path) != "directory":
         names.pop()
-    lasting = next((at for at, name in enumerate(names) if PASSING.search(name)), len(names))
-    return posixpath.join(top, *names[:lasting])
+    directory = top
+    for name in filter(None, names):
+        if _is_passing(case, f"{directory}/{name}"):
+            break
+        directory += f"/{name}"
+    return directory
+
+
+def _is_passing(case: Case, path: str) -> bool:
+    """The sandbox did not let it be made, so a directory that is there was there before."""
+    return bool(PASSING.search(posixpath.basename(path))) and case.on_disk(path) != "directory"
 
 
 def _stands_for_many(case: Case) -> bool:

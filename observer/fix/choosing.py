@@ -80,6 +80,9 @@ def _for_path(denials: Sequence[Denial], target: str) -> Iterator[Remedy]:
 def _at(denial: Denial, path: str) -> Remedy:
     """The denial's remedy, for a path at or above its target."""
     case, fix = denial.case, denial.remedy.fix
+    if denial.remedy.done and case.event.kind == "file-write":
+        is_open = case.policy.judge_path(here(path), True).verdict == "allow"
+        return denial.remedy if is_open else writes.grant(case, path, "")
     if not fix or fix.target == path:
         return denial.remedy
     if isinstance(fix.grant, Socket):

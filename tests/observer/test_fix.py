@@ -59,6 +59,7 @@ def test_it_shows_the_risk_asks_applies_and_is_undone(home):
     assert commands(home) == []
     again = home.run("fix", "~/data/out", "api.test", "--yes")
     assert again.returncode == 0 and "Nothing to do" in again.stdout
+    assert home.run("fix", "~", "--yes").returncode == 1
     assert home.run("undo", "--yes").returncode == 0 and tree(home) == start
 
 
@@ -98,13 +99,15 @@ def test_the_command_in_the_report_works_as_printed(home, name, days):
         ("~/data/", "~/data"),
         ("{home}//data/./out", "~/data/out"),
         ("~/link", "~/elsewhere"),
+        ("~/data/run-20240101/a.txt", "~/data/run-20240101"),
     ],
 )
 def test_a_target_is_a_shown_path_or_a_directory_above_it(home, target, granted):
     home.settings(ON)
     home.file("data/out/old.txt", "kept")
+    home.file("data/run-20240101/b.txt", "")
     (home.path / "link").symlink_to(home.file("elsewhere/b", "").parent)
-    deny_writes(home, "data/out/new.txt", "data/out/old.txt", "link/a")
+    deny_writes(home, "data/out/new.txt", "data/out/old.txt", "link/a", "data/run-20240101/a.txt")
     assert home.run("fix", target.format(home=home.path), "--yes").returncode == 0
     assert writable(home) == [granted]
 
@@ -154,6 +157,21 @@ def test_no_target_opens_a_host_that_is_denied_or_was_not_refused(home, target):
     start = tree(home)
     assert (home.run("fix", target, "--yes").returncode, tree(home)) == (1, start)
     assert commands(home) == [["fix", "good.test"]]
+
+
+def test_a_host_is_not_offered_to_an_ssh_that_cannot_log_in(home):
+    home.settings(on(filesystem={"denyRead": ["~/.ssh"]}))
+    home.session().bash("git fetch", failed=True, refused=["git.test:22"])
+    (denial,) = home.report()["denials"]
+    assert not denial["fixable"] and "HTTPS" in denial["remedy"]
+
+
+def test_caches_that_are_set_up_are_not_offered_again(home):
+    home.settings(ON)
+    deny_writes(home, ".cache/uv/a")
+    assert commands(home) == [["fix"]] and home.run("fix", "--yes").returncode == 0
+    (denial,) = home.report()["denials"]
+    assert not denial["fixable"] and "already set up" in denial["remedy"]
 
 
 def test_a_suspect_widens_nothing(home):

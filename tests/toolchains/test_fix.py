@@ -19,10 +19,11 @@ UNLISTED = "api.test"
 BLOCKED = [case for case in WORK if case.denial or case.name == "curl"]
 NAMED = {case.name: case for case in WORK}
 ASK = "/usr/bin/python3 /run/lab/inside/remedies.py > ~/remedies.jsonl"
-# What is in the home, but for what the client and observer keep, and the caches of the lab's start.
+# What is in the home, but for what the client and observer keep; and the settings.
 LIST = (
     "cd ~ && find . -path './.claude*' -prune -o -path './.local/state/observer' -prune"
-    " -o -path ./.cache/claude-cli-nodejs -prune -o -path ./project -prune -o -print | sort"
+    " -o -path ./.cache/claude-cli-nodejs -prune -o -path ./.config/anthropic -prune"
+    " -o -path ./project -prune -o -print | sort"
     " | cat - .claude/settings.json"
 )
 OUTSIDE = re.compile(r"own terminal|outside the sandbox|do that step yourself")
