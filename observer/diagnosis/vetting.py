@@ -17,9 +17,8 @@ PATTERN = Danger("unclear", "settings would take this name for a pattern")
 
 def danger(case: Case, grant: Grant) -> Danger | None:
     match grant:
-        case WritePath(name) | Socket(name) | MachService(name) | Host(name) if _is_pattern(name):
-            if not (isinstance(grant, Host) and name.startswith("[")):
-                return PATTERN
+        case WritePath(name) | Socket(name) | MachService(name) if _is_pattern(name):
+            return PATTERN
     if found := safety.danger(grant, [agent.profile() for agent in registry.every()]):
         return found
     if isinstance(grant, Host) and case.policy.denied_hosts.match(*split_endpoint(grant.entry)):

@@ -160,13 +160,14 @@ def _temporary(case: Case, path: str, directory: str | None) -> Remedy:
 
 def grant(case: Case, path: str, lead: str) -> Remedy:
     """The grant is of the place that links lead to, since a link can be changed afterwards."""
-    if found := vetting.danger(case, WritePath(path)):
-        return offers.refuse(found)
     real = places.spellings(here(path))[-1] if case.local else path
-    if not _can_make(case, real):
-        return Remedy(f"No setting helps: you cannot write {real} with no sandbox either.")
+    if real != path and (found := vetting.danger(case, WritePath(path))):
+        return offers.refuse(found)
     missing = real if case.on_disk(real) == "missing" else None
-    return offers.by_fix(case, lead, Fix(WritePath(real), missing, target=path))
+    offered = offers.by_fix(case, lead, Fix(WritePath(real), missing, target=path))
+    if offered.fix and not _can_make(case, real):
+        return Remedy(f"No setting helps: you cannot write {real} with no sandbox either.")
+    return offered
 
 
 def stable_directory(case: Case, path: str) -> str | None:

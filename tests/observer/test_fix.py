@@ -121,7 +121,7 @@ CLOSED = [
     (".claude/a/b", "~/.claude/a"), ("state/a/b", "~/state/a"), ("go/pkg/mod/a", "~/go"),
     (".cache/uv/a", "~/.cache/uv"), (".cache/uv/a", "~/.cache/uv/a"), (".npm/_npx/a", "~/.npm"),
     (".cache/pre-commit/a", "~/.cache/pre-commit"), (".yarn/berry/cache/a", "~/.yarn/berry"),
-    ("keys/a", "~/keys"), ("tools/a", "~/tools"), ("data/a", "~/data/../.ssh"),
+    ("keys/a", "~/keys"), ("away/a", "~/away"), (".local/lib/a/b", "~/.local/lib/a"), ("tools/a", "~/tools"), ("data/a", "~/data/../.ssh"),
     ("data/a", "~/data/../data"), ("data/a", "~/d*"), ("data/a", "~/data/**"), ("d*/a", "~/d*"),
     ("work/out/a", "~/work"), ("work/app/.git/objects/a", "~/work/app/.git/objects"),
     ("site/out/a", "~/site"), ("vault/out/a", "~/vault"), ("hidden/a", "~/hidden"),
@@ -136,6 +136,7 @@ def test_no_target_opens_a_credential_or_code_that_runs_later(home, refused, tar
     home.settings(on(filesystem=files, credentials={"files": [token]}))
     (home.path / "keys").symlink_to(".ssh")
     (home.path / "tools").symlink_to(".local/bin")
+    (home.path / "away").symlink_to("work")
     home.file("work/app/.git/HEAD", "")
     home.file("site/conf/.env", "")
     deny_writes(home, refused, "fine/a")
