@@ -13,6 +13,7 @@ from observer.store import database, locks
 OURS = (
     f"{database.FILE}*",
     "spool",
+    "advice",
     "changes",
     "daemon.log",
     ".observer-canary-*",

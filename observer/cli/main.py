@@ -27,6 +27,7 @@ COMMANDS = {
     "explain": "explain",
     "probe": "probe",
     "trace": "trace",
+    "plugin": "plugin",
     "daemon": "daemon",
     "service": "service",
     "status": "status",

@@ -20,6 +20,7 @@ from observer.config import Config
 from observer.errors import FAILED, Refusal, describe
 from observer.ingest import milestones
 from observer.ingest.request import Request
+from observer.plugin import installing
 from observer.setup import kernel_logs, limits, planning
 from observer.setup.kernel_logs import Unreadable
 from observer.setup.planning import Plan
@@ -50,6 +51,7 @@ def init(apply: bool, carve_outs: bool, without_kernel_logs: bool, yes: bool) ->
         show(["", "Nothing was changed. `observer init --apply` does it."])
     else:
         _apply(agent, plan, logs, yes)
+    show(_plugin_offer())
     show(_alias(agent.name))
 
 
@@ -131,6 +133,14 @@ def _agrees(question: str) -> bool:
     except Refusal:
         return False
     return True
+
+
+def _plugin_offer() -> Iterator[str]:
+    if not installing.is_installed():
+        yield from heading("Tell the agent what the sandbox refused")
+        yield from wrap(
+            "`observer plugin install` has it advised at once, after a blocked command."
+        )
 
 
 def _alias(client: str) -> Iterator[str]:

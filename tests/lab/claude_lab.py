@@ -161,6 +161,7 @@ class Api(Origin):
             record("other-posts.jsonl", {"path": self.path, "body": request})
             self.reply('{"input_tokens": 1}')
             return
+        record("requests.jsonl", {"messages": request.get("messages", [])})
         block = next_block(request)
         message = {
             "id": f"msg_{uuid.uuid4().hex}",
