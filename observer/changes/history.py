@@ -98,15 +98,15 @@ def apply(draft: Draft, command: str) -> Path | None:
     return backup
 
 
-def _records() -> list[Path]:
+def all_records() -> list[Path]:
     return sorted(_directory().glob("[0-9]*-*.json"))
 
 
 def _next_number() -> int:
-    return max((int(record.name.partition("-")[0]) for record in _records()), default=0) + 1
+    return max((int(record.name.partition("-")[0]) for record in all_records()), default=0) + 1
 
 
-def _read(agent: Agent, record: Path) -> Applied:
+def read_record(agent: Agent, record: Path) -> Applied:
     try:
         return msgspec.json.decode(record.read_bytes(), type=Applied)
     except msgspec.DecodeError as error:
@@ -118,7 +118,7 @@ def _first_of_this_profile(agent: Agent, records: Iterable[Path]) -> tuple[Path,
     """Profiles share one state directory."""
     others: list[Path] = []
     for record in records:
-        applied = _read(agent, record)
+        applied = read_record(agent, record)
         if not applied.owner or applied.owner.resolve() == agent.profile().directory.resolve():
             return record, applied
         others.append(applied.owner)
@@ -130,7 +130,7 @@ def _first_of_this_profile(agent: Agent, records: Iterable[Path]) -> tuple[Path,
 
 
 def plan_undo(agent: Agent) -> Undo:
-    record, applied = _first_of_this_profile(agent, reversed(_records()))
+    record, applied = _first_of_this_profile(agent, reversed(all_records()))
     file = drafts.require_valid(agent.files.load(Path(applied.path), applied.scope))
     data = drafts.reverted(file.data, applied.changes)
     if _made_the_sandbox_block(agent, applied, file):

@@ -39,7 +39,7 @@ def withdraw(agent: Agent, command: str, usual: list[Change], owned: Path, ask: 
 
 
 def _records_of(agent: Agent, command: str, file: SettingsFile) -> dict[Path, Applied]:
-    every = {record: history._read(agent, record) for record in history._records()}
+    every = {record: history.read_record(agent, record) for record in history.all_records()}
     return {
         record: applied
         for record, applied in every.items()

@@ -98,19 +98,6 @@ def allowlist_of(sandbox: Data) -> Data:
     return {"sandbox": {"network": shown}}
 
 
-def copy_into(file: SettingsFile, sandbox: Data) -> Draft:
-    """A new file gets the user's whole sandbox block, and one that exists only the two lists."""
-    if not file.exists:
-        draft = Draft(file)
-        draft.merge("sandbox", sandbox["sandbox"])
-        return draft
-    network = sandbox["sandbox"]["network"]
-    draft = stage_two(file, network.get("allowedDomains", ()))
-    for entry in network.get("deniedDomains", ()):
-        draft.add(keys.DENIED, entry)
-    return draft
-
-
 def suggestions(files: list[SettingsFile]) -> list[str]:
     if Settings(files).flag("sandbox.failIfUnavailable"):
         return []
