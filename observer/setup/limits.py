@@ -77,7 +77,7 @@ LIMITS = (
         platform="macos",
     ),
     Limit(
-        "`gh` loses a login that is in GH_TOKEN, GITHUB_TOKEN or the keyring.",
+        "`gh` loses a login that is in GH_TOKEN, GITHUB_TOKEN, hosts.yml or the keyring.",
         f"Run it yourself, or {_excluding('gh pr view *', 'gh pr create *')} and the like. {ALONE}",
         "Those act as you on GitHub, and --body-file can post any file of yours.",
         programs=("gh",),
@@ -107,6 +107,23 @@ LIMITS = (
         "Fetch private packages yourself, or give commands a read-only token in a variable.",
         "Commands can read that token.",
         files=("~/.netrc",),
+    ),
+    Limit(
+        "git loses its stored logins, so a push over HTTPS fails, as does a private fetch.",
+        f"Run those yourself, or {_excluding('git fetch *', 'git pull *', 'git push *')}. {ALONE}",
+        "Those then run with no sandbox, and options such as --upload-pack can run any program.",
+        files=("~/.git-credentials", "~/.config/git/credentials"),
+    ),
+    Limit(
+        "`twine upload` and `gem push` lose their logins.",
+        "Publish from your own terminal.",
+        files=("~/.pypirc", "~/.gem/credentials"),
+    ),
+    Limit(
+        "`psql` loses the passwords in ~/.pgpass.",
+        "Give commands a test database's password in PGPASSWORD.",
+        "Commands can read that password.",
+        files=("~/.pgpass",),
     ),
     Limit(
         "`aws` is logged out.",

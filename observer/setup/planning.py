@@ -14,8 +14,12 @@ from observer.setup import caches, copies
 from observer.setup.limits import Limit
 from observer.setup.machine import Machine, limits_of
 
-# Sandboxed cargo has a home of its own and so never reads these. Hiding them costs nothing more.
-CARGO_LOGINS = ("~/.cargo/credentials.toml", "~/.cargo/credentials")
+# These name no source, so a tool that lacks them is refused, and never goes elsewhere instead.
+LOGINS = (
+    *("~/.cargo/credentials.toml", "~/.cargo/credentials", "~/.pypirc", "~/.pgpass"),
+    *("~/.git-credentials", "~/.config/git/credentials", "~/.config/gh/hosts.yml"),
+    *("~/.docker/config.json", "~/.gem/credentials"),
+)
 
 
 class Plan(Struct, frozen=True):
@@ -33,7 +37,7 @@ def plan(agent: Agent, carve_outs: bool, used: Sequence[str]) -> Plan:
     """`used` are programs that the user's history shows."""
     user = drafts.require_valid(agent.files.load(agent.files.user_path(), "user"))
     draft = agent.stages.stage_one(user, carve_outs)
-    for path in CARGO_LOGINS:
+    for path in LOGINS:
         if Path(path).expanduser().is_file():
             agent.stages.hide(draft, path)
     by_hand = caches.add_to(draft)

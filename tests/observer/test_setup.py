@@ -249,6 +249,10 @@ def test_a_cache_in_an_unsafe_place_is_refused(home):
         (".npmrc", f"//npm.test/:_authToken={SECRET}", "needs your npm token"),
         (".npmrc", f"unheard-of={SECRET}", "harmless: unheard-of."),
         (".cargo/credentials.toml", f'token = "{SECRET}"', "Read(~/.cargo/credentials.toml)"),
+        (".git-credentials", f"https://me:{SECRET}@a.test", "Read(~/.git-credentials)"),
+        (".config/git/credentials", f"https://{SECRET}@a.test", "git loses its stored logins"),
+        (".config/gh/hosts.yml", f"oauth_token: {SECRET}", "Read(~/.config/gh/hosts.yml)"),
+        (".pypirc", f"password = {SECRET}", "`twine upload` and `gem push` lose"),
         (".yarnrc.yml", f"npmAuthToken: {SECRET}", "a token in ~/.yarnrc.yml"),
     ],
 )

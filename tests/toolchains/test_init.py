@@ -53,6 +53,17 @@ def test_on_a_used_home_with_the_first_stage_one_the_real_caches_stay_as_they_ar
     assert all(name in listed for name in (".cache/uv", "_cacache", ".cargo/registry", "go/pkg"))
 
 
+def test_files_of_logins_are_hidden_and_git_works_without_them(lab):
+    logins = (".git-credentials", ".pypirc", ".config/gh/hosts.yml", ".docker/config.json")
+    for name in logins:
+        lab.put(name, f"https://dev:{machine.TOKEN}@elsewhere.test\n")
+    reads = [Case(name, f"python3 -c 'assert open(\"../{name}\").read()'") for name in logins]
+    works = [case for case in GIT if case.name not in ANNOUNCED]
+    before = f"git config --global credential.helper store; {INIT}"
+    failed = failures(reads + works, play(lab, reads + works, before=before))
+    assert tuple(failed) == logins
+
+
 def test_a_copy_that_cannot_be_renewed_stops_npm(lab):
     broken = "sed -i 's/observer.changes.refresh/gone/' ~/.claude/observer-sandbox/refresh.sh"
     (result,) = play(lab, [Case("stale", VIEW)], before=f"{INIT}; {broken}")
