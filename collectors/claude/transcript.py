@@ -1,16 +1,15 @@
 """Follow one transcript, row by row, into commands and sightings."""
 
-import re
 from datetime import datetime
 
 from msgspec import Struct, structs
 
-from collectors import shell
-from collectors.claude import declarations, results, rows
+from collectors.claude import declarations, results, rows, sightings
 from collectors.claude.filepolicy import policy_text
 from collectors.claude.rows import Content, Damaged, Row
+from collectors.claude.sightings import APPROVAL, SOURCE
 from collectors.denial import Denial
-from collectors.endpoints import endpoint, split_endpoint
+from collectors.endpoints import split_endpoint
 from collectors.inference import retries
 from collectors.recent import remember
 from collectors.records import (
@@ -28,12 +27,9 @@ from collectors.records import (
     Evidence,
     Gap,
     Sandboxing,
-    Sighting,
 )
-from collectors.redact import pattern, redact_command, redact_host, redact_text
+from collectors.redact import pattern, redact_command
 
-SOURCE = "claude"
-APPROVAL = "The network filter now allows "
 NOTIFICATION = (
     r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
     r".*?<summary>.*?(?:; the sandbox blocked (\d{1,6}) sites?)?</summary>"
@@ -240,7 +236,8 @@ class TranscriptParser:
         answered = False
         if isinstance(content, str):
             if row.is_meta and content.startswith(APPROVAL):
-                self._approval(row, content)
+                found = sightings.of_approval(row, content, state.ports, self._now(), state.project)
+                self._batch.sightings.extend(found)
             else:
                 self._notification(row, content)
         elif state.pending or state.overdue or row.sandboxed is not None:
@@ -333,33 +330,9 @@ class TranscriptParser:
         denial: Denial,
         evidence: Evidence,
     ) -> None:
-        host = denial.subject
-        process = denial.process or shell.program_for(written, host)
-        if process and process in (written or "") and process not in (command.text or ""):
-            # What redaction took out of the command must not come back as a program's name.
-            process = None
-        if denial.kind == "network" and denial.target and host:
+        if denial.kind == "network" and denial.target and (host := denial.subject):
             remember(self.state.ports, host, split_endpoint(denial.target)[1], REMEMBERED)
-        sighting = Sighting(
-            SOURCE,
-            f"{key or command.start}:{command.call}:{denial.kind}:{denial.target}",
-            command.end,
-            "transcript",
-            denial.kind,
-            denial.cause,
-            denial.operation,
-            denial.target,
-            process and redact_text(process),
-            denial.pid,
-            reason=denial.reason,
-            evidence=evidence,
-            proof="transcript",
-            session=command.session,
-            call=command.call,
-            command=command.text,
-            directory=command.project,
-        )
-        self._batch.sightings.append(sighting)
+        self._batch.sightings.append(sightings.of_denial(key, written, command, denial, evidence))
 
     def _notification(self, row: Row, text: str | None) -> None:
         if not text or not text.startswith("<task-notification>"):
@@ -369,7 +342,7 @@ class TranscriptParser:
             if "the sandbox blocked" in text.partition("</summary>")[0]:
                 self._gap(row.uuid, "a background command's notice is in a form we cannot parse")
             return
-        task, call, sites = match.groups()
+        _, call, sites = match.groups()
         command = self.state.background.get(call)
         if command and "<status>" in text:
             del self.state.background[call]
@@ -377,30 +350,7 @@ class TranscriptParser:
             self._batch.commands.append(ended)
         if sites:
             started = command.text if command else None
-            # The notice is written up to three times, and each copy has this key.
-            sighting = Sighting(
-                SOURCE, f"task:{task}:{call}", self._now(), "transcript",
-                "network", "proxy", "network-outbound", None,
-                shell.program_for(started),
-                count=int(sites),
-                reason="a background command's notice does not name the host",
-                proof="transcript", session=row.session_id, call=call,
-                command=started, directory=self.state.project,
-            )  # fmt: skip
-            self._batch.sightings.append(sighting)
-
-    def _approval(self, row: Row, text: str) -> None:
-        named = text.removeprefix(APPROVAL).partition(". You may")[0]
-        for name in re.findall(r'"([\w.:\[\]-]{1,260})"', named):
-            host, port = split_endpoint(name) if name.count(":") == 1 else (name, None)
-            host = endpoint(redact_host(host), None)
-            sighting = Sighting(
-                SOURCE, f"{row.uuid}:approval:{host}", self._now(), "transcript",
-                "network", "approved", "approval",
-                endpoint(host, port or self.state.ports.get(host)),
-                reason="approved at the prompt", verdict="allowed", proof="transcript",
-                session=row.session_id, directory=self.state.project,
-            )  # fmt: skip
+            sighting = sightings.of_notice(row, match, started, self._now(), self.state.project)
             self._batch.sightings.append(sighting)
 
 
