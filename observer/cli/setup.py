@@ -144,16 +144,15 @@ def _plugin_offer() -> Iterator[str]:
 
 
 def _alias(client: str) -> Iterator[str]:
-    own = os.path.abspath(sys.argv[0])
-    found = shutil.which("observer")
-    program = "observer" if found and os.path.realpath(found) == os.path.realpath(own) else own
-    if os.path.basename(program) != "observer":
-        program = "observer"
+    name = f"observer-{client}"
+    beside = os.path.join(os.path.dirname(os.path.abspath(sys.argv[0])), name)
+    found = shutil.which(name)
+    is_on_path = found and os.path.realpath(found) == os.path.realpath(beside)
+    program = beside if os.path.exists(beside) and not is_on_path else name
     yield from heading("Capture the hosts that your work reaches")
     yield "Put this in your shell's start-up file, work for a few days, then run"
     yield "`observer propose`:"
-    wrapped = shlex.join([program, "run", "--", client])
-    yield printable(f"  alias {client}={shlex.quote(wrapped)}")
+    yield printable(f"  alias {client}={shlex.quote(shlex.quote(program))}")
 
 
 @click.command()

@@ -24,7 +24,7 @@ def written(home):
 def test_init_only_shows_unless_told_to_apply(home):
     done = home.run("init")
     assert '+    "enabled": true' in done.stdout and "git add -A" in done.stdout
-    assert "run -- claude'" in done.stdout and not home.settings_file.exists()
+    assert "observer-claude" in done.stdout and not home.settings_file.exists()
     assert home.run("init", "--apply").returncode == 1 and not home.settings_file.exists()
 
 
