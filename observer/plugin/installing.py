@@ -10,7 +10,7 @@ from pathlib import Path
 
 from collectors.paths import is_under
 from observer.agents import drafts
-from observer.agents.claude import profile
+from observer.agents.claude import keys, profile
 from observer.agents.claude.agent import AGENT
 from observer.agents.claude.model import Settings
 from observer.agents.drafts import Change, Draft
@@ -24,7 +24,6 @@ NAME = "sandbox-observer"
 MARKETPLACE = f"extraKnownMarketplaces.{NAME}"
 ENABLED = f"enabledPlugins.observer@{NAME}"
 GATE = "env.OBSERVER_GATE"
-NO_HOOKS = ("disableAllHooks", "allowManagedHooksOnly")
 CATALOGUE = {
     "name": NAME,
     "owner": {"name": "observer"},
@@ -96,7 +95,7 @@ def _places() -> list[str]:
 
 def _obstacles(found: Draft) -> Iterator[str]:
     policy = AGENT.policy_in(None)
-    for switch in filter(Settings(policy.files).flag, NO_HOOKS):
+    for switch in filter(Settings(policy.files).flag, keys.NO_HOOKS):
         yield f"{switch} is set, so its hooks would not run"
     for section in ("extraKnownMarketplaces", "enabledPlugins", "env"):
         if not isinstance(found.data.get(section, {}), dict):

@@ -16,6 +16,7 @@ from observer.agents.settings import (
 ADMIN: tuple[Scope, ...] = ("managed", "flag")
 CLIENT = "2.1.358"
 ENABLED = "sandbox.enabled"
+NO_HOOKS = ("disableAllHooks", "allowManagedHooksOnly")
 ESCAPE_HATCH = "sandbox.allowUnsandboxedCommands"
 PLATFORMS = "sandbox.enabledPlatforms"
 ALLOWED = "sandbox.network.allowedDomains"

@@ -15,14 +15,13 @@ from observer.agents.settings import MISSING
 from observer.locations import abbreviate
 
 VARIABLE = "CLAUDE_ENV_FILE"
-SWITCHES = ("disableAllHooks", "allowManagedHooksOnly")
 
 
 def wire(draft: Draft, wiring: Wiring) -> str | None:
     draft.add(keys.ALLOW_WRITE, abbreviate(wiring.writable))
     draft.add(keys.DENY_WRITE, abbreviate(wiring.protected))
     policy = Settings(files.discover(None))
-    if switch := next(filter(policy.flag, SWITCHES), None):
+    if switch := next(filter(policy.flag, keys.NO_HOOKS), None):
         return f"{switch} is set, so our hooks cannot run. {_without_hooks(draft, wiring)}"
     if not all(map(_takes_hooks, _hook_lists(draft))):
         return f"`hooks` is malformed, so ours are left out. {_without_hooks(draft, wiring)}"
