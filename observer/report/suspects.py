@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from collectors import shell, traced
 from collectors.inference.suspicions import UNTRACEABLE
 from collectors.records import Command
+from collectors.redact import CUT, HIDDEN
 from collectors.work import steps
 from observer.events.event import Event
 from observer.ingest.snapshot import Snapshot
@@ -73,7 +74,10 @@ def _latest_traces(snapshot: Snapshot) -> dict[Work, float]:
 def _was_traced(command: Command, traces: dict[Work, float]) -> bool:
     if not traces or command.suspicion in UNTRACEABLE:
         return False
-    return traces.get(_work(command), 0) > command.start
+    work = _work(command)
+    # What redaction took out may have differed.
+    is_whole = not any(mark in word for step in work[1] for word in step for mark in (HIDDEN, CUT))
+    return is_whole and traces.get(work, 0) > command.start
 
 
 def _work(command: Command) -> Work:

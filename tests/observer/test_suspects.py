@@ -87,6 +87,13 @@ def test_a_trace_settles_nothing_later_elsewhere_or_beyond_its_sight(home):
     assert outcome(home, "--all")[2] == ["./build all", "gh pr list", "./build all"]
 
 
+def test_commands_that_only_look_alike_once_redacted_are_not_the_same_work(home):
+    session = home.session()
+    session.bash("python3 -c 'import first'", VAGUE, failed=True, verdicts=[])
+    session.bash("observer trace -- python3 -c 'import other'", printed("complete"), verdicts=[])
+    assert outcome(home) == ("unobservable", [], ["python3 -c ***"])
+
+
 def test_a_traced_write_under_a_grant_means_that_the_path_was_absent(home):
     policy = POLICY | {"write": {"allowOnly": [".", "/home/dev/.tool"], "denyWithinAllow": []}}
     output = (
