@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from observer.agents import registry
 from observer.agents.drafts import Draft
 from observer.agents.interface import Agent, Policies, Policy
 from observer.agents.settings import SettingsFile
@@ -59,6 +60,9 @@ def advise(snapshot: Snapshot, policies: Policies, choices: Choices | None = Non
     """With no `choices`, the stored rejections hold, unless the policy is not this profile's."""
     if choices is None:
         choices = Choices() if policies.fixed else rejections.choose(policies.agent)
+    others = (name for name in snapshot.agents if name != policies.agent.name)
+    beside = [measure(snapshot.of(name), Policies(registry.get(name))) for name in others]
+    snapshot = snapshot.of(policies.agent.name)
     usage = measure(snapshot, policies)
     files = policies.agent.files
     user = next((f for f in policies[None].files if f.scope == "user"), None)
@@ -67,5 +71,5 @@ def advise(snapshot: Snapshot, policies: Policies, choices: Choices | None = Non
         # The client ignores it, so none of it is in force, and none is carried over.
         user = user.emptied()
     idle = disuse.idle_exclusions(policies[None].exclusions, snapshot, usage)
-    proposal = sort_hosts(usage, choices, os.getcwd())
+    proposal = sort_hosts(usage, choices, os.getcwd(), beside)
     return Advice(proposal, user, [entry.value for entry in idle], choices)

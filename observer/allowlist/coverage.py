@@ -24,7 +24,8 @@ class Way(Struct, frozen=True):
 class Coverage(Struct):
     """`commands` counts sandboxed commands by how their hosts could be seen, if at all.
 
-    `by_mode_headless` has those of each session that count as seen only on trust.
+    `by_mode_headless` has those of each session that count as seen only on trust. `ran` tells
+    whether any command ran that was, or may have been, sandboxed.
     """
 
     commands: Counter[str] = field(default_factory=Counter)
@@ -33,6 +34,7 @@ class Coverage(Struct):
     by_way: Counter[Way] = field(default_factory=Counter)
     unseen: Counter[Way] = field(default_factory=Counter)
     by_mode_headless: dict[str, Counter[Way]] = {}
+    ran: bool = False
 
     @property
     def total(self) -> int:
@@ -83,6 +85,7 @@ def measure(snapshot: Snapshot, agent: Agent, scope: Scope | None = None) -> Cov
     for work in snapshot.records.work(snapshot.span):
         if not scope.includes(work.session, work.project):
             continue
+        coverage.ran = True
         way = Way(work.entrypoint, work.mode or inherited.get(work.session))
         # Captured verdicts prove the sandbox even for a client that does not record it.
         if not (work.sandboxed or work.captured):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -48,7 +49,8 @@ class Proposal(Struct):
         return [item.entry for item in self.of("allow")]
 
 
-def propose(usage: Usage, choices: Choices, here: str) -> Proposal:
+def propose(usage: Usage, choices: Choices, here: str, beside: Iterable[Usage] = ()) -> Proposal:
+    """`beside` is the work of the other agents."""
     items: dict[str, Item] = {}
     for use in (usage.mentions | usage.uses).values():
         if not (judged := _judge(use, usage)):
@@ -60,7 +62,7 @@ def propose(usage: Usage, choices: Choices, here: str) -> Proposal:
             item = min(known, item, key=_rank)
             item.uses = uses
         items[entry] = item
-    for item in _idle_project_entries(usage, here):
+    for item in chain(_idle_project_entries(usage, here), _of_other_agents(usage, beside)):
         items.setdefault(item.entry, item)
     for item in items.values():
         if item.group != "never" and (name := choices.against(item.entry)):
@@ -113,6 +115,21 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
             f"{evidence or 'named in a command'}; strict mode drops it from {own.file.name}",
         )
     return "allow", evidence
+
+
+def _of_other_agents(usage: Usage, beside: Iterable[Usage]) -> Iterator[Item]:
+    """What one agent needed is no evidence that another does."""
+    policy = usage.policies[None]
+    for other in beside:
+        for use in other.uses.values():
+            is_new = use.reached and not policy.allowed_hosts.match(use.host, use.port)
+            if is_new and (judged := _judge(use, usage)):
+                entry, why = domains.entry_for(use.host, use.port), judged[1]
+                if judged[0] == "never":
+                    yield Item(entry, "never", why, [use])
+                else:
+                    title = other.policies.agent.words.title
+                    yield Item(entry, "review", f"only {title} reached it", [use])
 
 
 def _judge_wildcard(use: Use, usage: Usage) -> tuple[Group, str] | None:

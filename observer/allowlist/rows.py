@@ -14,6 +14,7 @@ def summary(usage: Usage) -> Row:
     return {
         "status": "unobservable" if usage.unobservable else "ok",
         "reason": usage.unobservable or "; ".join(usage.shortcomings) or None,
+        "agent": usage.policies.agent.name,
         "window": usage.window.label,
         "coverage": usage.coverage.share,
         "sees_listed_hosts": usage.coverage.sees_listed_hosts,
@@ -24,6 +25,40 @@ def summary(usage: Usage) -> Row:
             "programs": usage.outside.commonest,
         },
     }
+
+
+def together(usages: list[Usage]) -> Row:
+    """The summary of several agents' work, with that of each."""
+    each = [summary(usage) for usage in usages]
+    if len(each) == 1:
+        return each[0] | {"agents": each}
+    total = sum(usage.coverage.total for usage in usages)
+    unseen = sum(usage.coverage.commands["unseen"] for usage in usages)
+    outside = [row["outside"] for row in each]
+    return {
+        "status": "unobservable" if all(usage.unobservable for usage in usages) else "ok",
+        "reason": "; ".join(doubts(usages)) or None,
+        "agent": None,
+        "window": usages[0].window.label,
+        "coverage": 1 - unseen / total if total else None,
+        "sees_listed_hosts": all(row["sees_listed_hosts"] for row in each),
+        "coverage_by": [way for row in each for way in row["coverage_by"]],
+        "outside": {
+            "commands": sum(part["commands"] for part in outside),
+            "excluded": sum(part["excluded"] for part in outside),
+            "programs": [program for part in outside for program in part["programs"]],
+        },
+        "agents": each,
+    }
+
+
+def doubts(usages: list[Usage]) -> list[str]:
+    found = []
+    for usage in usages:
+        whose = f"{usage.policies.agent.words.title}: " if len(usages) > 1 else ""
+        reasons = [usage.unobservable] if usage.unobservable else usage.shortcomings
+        found += [whose + reason for reason in reasons]
+    return found
 
 
 def ways(usage: Usage) -> list[Row]:
@@ -63,5 +98,6 @@ def host_rows(usage: Usage) -> list[Row]:
     by_host = defaultdict(list)
     for use in usage.uses.values():
         by_host[use.host].append(use)
-    rows = [{"host": host} | evidence(uses) for host, uses in by_host.items()]
+    agent = usage.policies.agent.name
+    rows = [{"host": host, "agent": agent} | evidence(uses) for host, uses in by_host.items()]
     return sorted(rows, key=lambda row: (-row["reached"], -row["denied"], row["host"]))

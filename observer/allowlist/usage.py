@@ -134,6 +134,11 @@ class Usage(Struct):
         return None if self.uses else "; ".join(self.shortcomings) or None
 
     @property
+    def is_idle(self) -> bool:
+        """Whether the agent is known to have done nothing."""
+        return not (self.uses or self.coverage.ran or self.outside.total or self.shortcomings)
+
+    @property
     def proves_disuse(self) -> bool:
         """Whether an allowed host with no use on record really had none."""
         coverage = self.coverage

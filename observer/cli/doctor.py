@@ -78,7 +78,7 @@ def doctor(**options: Any) -> int:
         posture, found = examine(None)
     else:
         settings = config.load()
-        posture, found = answer(agents_request(settings, recent), examine)
+        posture, found = answer(agents_request(agent, recent), examine)
         request = Request(settings, window.last("15m"), rely_on_daemon=True)
         posture["sources"] = answer(request, lambda now: list(map(source_json, now.statuses)))
     if options["as_json"]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -46,9 +45,10 @@ def explain(what: str, subject: str, as_json: bool) -> int:
         if file.dropped:
             warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
     found = _explain(agent, policy, what, subject)
+    recent = window.last(HISTORY)
     # Only the client's proxy sees hosts.
-    request = (agents_request if what == "host" else Request)(config.load(), window.last(HISTORY))
-    result = answer(request, partial(found.as_json, subject))
+    request = agents_request(agent, recent) if what == "host" else Request(config.load(), recent)
+    result = answer(request, lambda snapshot: found.as_json(subject, snapshot.of(agent.name)))
     if as_json:
         show_json(result)
     else:

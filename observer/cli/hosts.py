@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -11,9 +12,12 @@ from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist.proposal import percent
-from observer.allowlist.rows import Row, host_rows, summary, ways, with_iso_times
+from observer.allowlist.rows import Row, doubts, host_rows, together, ways, with_iso_times
 from observer.allowlist.usage import Usage, measure
 from observer.cli.options import (
+    Options,
+    agent_of,
+    agent_option,
     answer,
     history_options,
     json_option,
@@ -23,7 +27,8 @@ from observer.cli.options import (
     warn_of,
 )
 from observer.grants.domains import is_host
-from observer.terminal import WIDTH, clip, paint, plural, printable, show, table, wrap
+from observer.ingest.snapshot import Snapshot
+from observer.terminal import WIDTH, clip, heading, paint, plural, printable, show, table, wrap
 from observer.window import local
 
 COLUMNS = (
@@ -39,14 +44,16 @@ COLUMNS = (
     "command",
     "declared",
     "unresolved",
+    "agent",
 )
 
 
 @click.command()
 @history_options
+@agent_option
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
-@click.option("--plain", is_flag=True, help="Print the reached hosts, one a line.")
+@click.option("--plain", is_flag=True, help="Print one agent's reached hosts, one a line.")
 def hosts(**options: Any) -> int:
     """List the hosts that sandboxed commands reached or were refused.
 
@@ -58,21 +65,34 @@ def hosts(**options: Any) -> int:
     """
     if options["as_json"] + options["as_csv"] + options["plain"] > 1:
         raise click.UsageError("give only one of --json, --csv and --plain")
-    usage = answer(
-        request_of(options, since_init),
-        lambda snapshot: measure(snapshot, Policies(registry.get())),
-    )
-    rows = host_rows(usage)
+    usages = answer(request_of(options, since_init), partial(_measure, options))
+    rows = [row for usage in usages for row in host_rows(usage)]
     if options["as_json"]:
-        show_json(summary(usage) | {"hosts": [with_iso_times(row) for row in rows]})
+        show_json(together(usages) | {"hosts": [with_iso_times(row) for row in rows]})
     elif options["as_csv"]:
         show(_csv(rows))
     elif options["plain"]:
         show(row["host"] for row in rows if row["reached"] and is_host(row["host"]))
     else:
-        show(_table(rows, usage))
-    warn_of([usage.unobservable] if usage.unobservable else usage.shortcomings)
-    return errors.UNOBSERVABLE if usage.unobservable else errors.OK
+        show(_tables(usages))
+    warn_of(doubts(usages))
+    return errors.UNOBSERVABLE if all(usage.unobservable for usage in usages) else errors.OK
+
+
+def _measure(options: Options, snapshot: Snapshot) -> list[Usage]:
+    """A plain list goes into an allowlist, so it never mixes two agents' hosts."""
+    agents = [agent_of(options, snapshot)]
+    if not (options["agent"] or options["plain"]):
+        agents = [registry.get(name) for name in snapshot.agents] or agents
+    usages = [measure(snapshot.of(agent.name), Policies(agent)) for agent in agents]
+    return [usage for usage in usages if not usage.is_idle] or usages[:1]
+
+
+def _tables(usages: list[Usage]) -> Iterator[str]:
+    for usage in usages:
+        if len(usages) > 1:
+            yield from heading(usage.policies.agent.words.title)
+        yield from _table(host_rows(usage), usage)
 
 
 def coverage_lines(usage: Usage) -> Iterator[str]:

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import click
 
 from observer import config, window
+from observer.agents import registry
+from observer.agents.interface import Agent
 from observer.cli.progress import Spinner
-from observer.config import Config
 from observer.events.reading import Filters
 from observer.ingest import milestones, sources
 from observer.ingest.request import ANYWHERE, Request, Scope
@@ -42,6 +43,11 @@ def _regex(_: click.Context, __: click.Parameter, value: str) -> str:
     return value
 
 
+agent_option = click.option(
+    "--agent",
+    type=click.Choice(list(registry.PACKAGES)),
+    help="Whose sandbox. The default is the first of these that is in use.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 history_options = _together(
@@ -76,35 +82,44 @@ event_options = _together(
 )
 
 
-def request_of(options: Options, default: Callable[[Config], Window] | None = None) -> Request:
+def request_of(options: Options, default: Callable[[Agent], Window] | None = None) -> Request:
+    """A command with no --source asks only what the agents' own files can tell."""
     settings = config.load()
     if options["files"]:
-        usual = window.EVERYTHING
+        usual, agents = window.EVERYTHING, list(registry.PACKAGES)
     else:
-        usual = default(settings) if default else window.last("15m")
+        usual = default(agent_of(options)) if default else window.last("15m")
+        agents = sources.agents_in_use(settings)
     try:
         chosen = window.choose(options["length"], options["since"], options["until"], usual)
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    names = options.get("sources", _agent_names(settings))
+    if options.get("agent"):
+        agents = list(dict.fromkeys([options["agent"], *agents]))
+    names = options.get("sources", agents)
     return Request(settings, chosen, names, options["files"], _scope_of(options))
 
 
-def agents_request(settings: Config, chosen: Window, scope: Scope = ANYWHERE) -> Request:
-    """For what only the agents' own files can tell."""
-    return Request(settings, chosen, _agent_names(settings), scope=scope)
+def agent_of(options: Options, snapshot: Snapshot | None = None) -> Agent:
+    """The one that --agent names, or else the first that the evidence or the machine has."""
+    if name := options.get("agent"):
+        return registry.get(name)
+    names = (snapshot and snapshot.agents) or sources.agents_in_use(config.load())
+    return registry.get(min(names, key=list(registry.PACKAGES).index))
 
 
-def _agent_names(settings: Config) -> list[str]:
-    return [source.name for source in sources.agents(settings)]
+def agents_request(agent: Agent, chosen: Window, scope: Scope = ANYWHERE) -> Request:
+    """For what only one agent's own files can tell."""
+    return Request(config.load(), chosen, [agent.name], scope=scope)
 
 
-def since_init(settings: Config) -> Window:
+def since_init(agent: Agent) -> Window:
     """The window that `init` opened, or else a week."""
-    opened = milestones.when("init", sources.agents(settings)[0].origin)
+    opened = milestones.when("init", agent.source().origin)
     if opened is None or opened > time.time():
         return window.last("7d")
-    return window.between(max(opened, time.time() - settings.retention_days * window.DAY), None)
+    kept = config.load().retention_days * window.DAY
+    return window.between(max(opened, time.time() - kept), None)
 
 
 def _scope_of(options: Options) -> Scope:

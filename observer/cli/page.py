@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist.advice import Advice, advise
-from observer.cli.options import agents_request, answer, since_init
+from observer.cli.options import agent_of, agents_request, answer, since_init
 from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
 from observer.report.as_html import as_html
@@ -18,25 +17,27 @@ class Advisor:
     """Makes the proposal that goes with a report."""
 
     def __init__(self, request: Request) -> None:
-        self._request, self._policies = request, Policies(registry.get())
-        self._has_agent = False
+        self._request = request
+        self._policies: Policies | None = None
         self._advice: Advice | None = None
 
     def see(self, snapshot: Snapshot) -> None:
-        self._has_agent = snapshot.has_agent
+        if not snapshot.agents:
+            return
+        self._policies = Policies(agent_of({}, snapshot))
         # Standard input can be read only once.
-        if self._request.files and snapshot.has_agent:
+        if self._request.files:
             self._advice = advise(snapshot, self._policies)
 
     def advice(self) -> Advice | None:
-        request, chosen = self._request, self._request.window
-        if request.files or not self._has_agent:
+        request, chosen, policies = self._request, self._request.window, self._policies
+        if request.files or policies is None:
             return self._advice
         # An allowlist needs days of work, however short the report's window is.
         if not chosen.until:
-            chosen = min(chosen, since_init(request.config), key=lambda window: window.start)
-        longer = agents_request(request.config, chosen, request.scope)
-        return answer(longer, lambda snapshot: advise(snapshot, self._policies))
+            chosen = min(chosen, since_init(policies.agent), key=lambda window: window.start)
+        longer = agents_request(policies.agent, chosen, request.scope)
+        return answer(longer, lambda snapshot: advise(snapshot, policies))
 
 
 def write(path: Path, result: Report, advice: Advice | None) -> None:

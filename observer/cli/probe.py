@@ -29,11 +29,12 @@ def probe(verify: bool, as_json: bool) -> int:
     Example:
       observer probe --verify
     """
-    policy = registry.get().policy_in(Path.cwd())
+    agent = registry.get()
+    policy = agent.policy_in(Path.cwd())
     if verify:
         require_unconfined()
         settings = config.load()
-        checks = answer(agents_request(settings, window.last("1d")), outside.recorded)
+        checks = answer(agents_request(agent, window.last("1d")), outside.recorded)
         checks += [*outside.on_disk(policy), *outside.canaries(settings)]
     else:
         checks = list(inside.probe(policy))

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist import rejections
 from observer.allowlist.advice import Advice, advise
@@ -15,6 +14,8 @@ from observer.allowlist.proposal import Item
 from observer.allowlist.rows import evidence, summary, with_iso_times
 from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
+    agent_of,
+    agent_option,
     answer,
     history_options,
     json_option,
@@ -36,6 +37,7 @@ TITLES = {
 
 @click.command()
 @history_options
+@agent_option
 @click.option(
     "--accept", multiple=True, metavar="HOST", help="Allow a review or rejected host. Repeatable."
 )
@@ -71,14 +73,14 @@ def propose(**options: Any) -> int:
         raise click.UsageError("give --apply or --output, not both")
     if options["scope"] and not options["output"]:
         raise click.UsageError("--scope needs --output")
-    agent = registry.get()
 
     def with_choices(snapshot: Snapshot) -> Advice:
+        agent = agent_of(options, snapshot)
         choices = rejections.choose(agent, options["accept"], options["reject"])
         return advise(snapshot, Policies(agent), choices)
 
     advice = answer(request_of(options, since_init), with_choices)
-    rejections.keep(agent, advice.choices)
+    rejections.keep(advice.agent, advice.choices)
     if options["as_json"]:
         show_json(as_json(advice))
     else:

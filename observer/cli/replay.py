@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from observer import errors
-from observer.agents import drafts, registry
+from observer.agents import drafts
 from observer.agents.interface import Policies
 from observer.agents.settings import SCOPES
 from observer.allowlist.replay import Effect, Replay
@@ -15,6 +15,8 @@ from observer.allowlist.replay import replay as compare
 from observer.allowlist.rows import summary
 from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
+    agent_of,
+    agent_option,
     answer,
     history_options,
     json_option,
@@ -38,6 +40,7 @@ SHOWN = 40
 @click.argument("settings", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--scope", type=click.Choice(SCOPES), help="Its place. The default goes by its path.")
 @history_options
+@agent_option
 @json_option
 def replay(settings: Path, scope: Any, **options: Any) -> int:
     """Show what other settings would have done to past work.
@@ -49,7 +52,8 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     Example:
       observer replay stage2.json --window 30d
     """
-    files = registry.get().files
+    agent = agent_of(options)
+    files = agent.files
     file = files.load(settings.absolute(), scope or files.scope_of(settings))
     try:
         drafts.require_valid(file)
@@ -57,7 +61,7 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
         raise errors.Refusal(str(refusal), errors.USAGE) from None
     result = answer(
         request_of(options, since_init),
-        lambda snapshot: compare(snapshot, Policies(registry.get()), file),
+        lambda snapshot: compare(snapshot.of(agent.name), Policies(agent), file),
     )
     if options["as_json"]:
         show_json(_as_json(result))

@@ -3,14 +3,15 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from collectors.records import Kind
 from observer import errors
-from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.cli.options import (
+    agent_of,
     answer,
     event_options,
     filters_of,
@@ -23,10 +24,11 @@ from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import as_json
 from observer.report.as_text import as_text
-from observer.report.build import Report, build
-from observer.report.status import EXIT, Status
+from observer.report.build import ALARM, Report, build
+from observer.report.status import Status
 from observer.terminal import show
 
+FAILING = (ALARM, *get_args(Kind))
 html_option = click.option(
     "--html",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
@@ -34,10 +36,25 @@ html_option = click.option(
 )
 
 
+def _kinds(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> set[str]:
+    kinds = {kind.strip() for value in values for kind in value.split(",")}
+    for kind in sorted(kinds - {*FAILING}):
+        raise click.BadParameter(f"{kind!r} is not one of {', '.join(FAILING)}")
+    return kinds
+
+
 @click.command()
 @event_options
 @html_option
-def report(html: Path | None, **options: Any) -> int:
+@click.option(
+    "--fail-on",
+    "failing",
+    multiple=True,
+    metavar="KIND[,KIND]",
+    callback=_kinds,
+    help=f"Exit 1 only for these: {', '.join(FAILING)}.",
+)
+def report(html: Path | None, failing: set[str], **options: Any) -> int:
     """Show what the sandbox blocked, and what could not be seen.
 
     Exits 0 when no denials were seen, 1 when some were, 2 when it could not look, and 3 when no
@@ -55,15 +72,17 @@ def report(html: Path | None, **options: Any) -> int:
         raise click.UsageError("--html would overwrite a file given with --from")
     request, filters = request_of(options), filters_of(options)
     if not html:
-        return _show(_report(request, filters), options["as_json"])
+        result = _report(request, filters)
+        _show(result, options["as_json"])
+        return result.exit_code(failing)
 
     from observer.cli import page
 
     advisor = page.Advisor(request)
     result = _report(request, filters, advisor.see)
-    status = _show(result, options["as_json"])
+    _show(result, options["as_json"])
     page.write(html, result, advisor.advice())
-    return status
+    return result.exit_code(failing)
 
 
 def _report(
@@ -74,7 +93,7 @@ def _report(
         return Report(request.window, filters, Status("skipped", reason=reason))
 
     def question(snapshot: Snapshot) -> Report:
-        result = build(snapshot, filters, Policies(registry.get()))
+        result = build(snapshot, filters, Policies(agent_of({}, snapshot)))
         also(snapshot)
         return result
 
@@ -86,9 +105,8 @@ def _report(
         )
 
 
-def _show(result: Report, wants_json: bool) -> int:
+def _show(result: Report, wants_json: bool) -> None:
     if wants_json:
         show_json(as_json(result))
     else:
         show(as_text(result))
-    return EXIT[result.status.name]

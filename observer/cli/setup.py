@@ -41,7 +41,7 @@ def init(apply: bool, carve_outs: bool, without_kernel_logs: bool, yes: bool) ->
       observer init --apply
     """
     agent, settings = registry.get(), config.load()
-    plan = planning.plan(agent, carve_outs, _programs_in_use(agent, settings))
+    plan = planning.plan(agent, carve_outs, _programs_in_use(agent))
     logs = _unreadable_logs(settings)
     if logs and without_kernel_logs:
         kernel_logs.leave_out(logs, plan.draft)
@@ -83,9 +83,9 @@ def _explanation(plan: Plan, logs: Unreadable | None) -> Iterator[str]:
         yield from bullets(plan.obstacles)
 
 
-def _programs_in_use(agent: Agent, settings: Config) -> list[str]:
+def _programs_in_use(agent: Agent) -> list[str]:
     """Only hints come of it, so a store that cannot be used does not stop `init`."""
-    request = agents_request(settings, window.last("30d"))
+    request = agents_request(agent, window.last("30d"))
     programs = list(dict.fromkeys((*agent.stages.CARVE_OUTS, *limits.PROGRAMS)))
     try:
         return answer(request, partial(programs_in_use, programs))

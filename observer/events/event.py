@@ -15,6 +15,7 @@ class Event(Struct, gc=False):
     """`basis` says how it was attributed, and `call` is the shell call that caused it.
 
     `last` is the time of the latest verdict, where it stands for several that were allowed.
+    Only an event from a bundle has a `machine`.
     """
 
     key: str
@@ -38,6 +39,8 @@ class Event(Struct, gc=False):
     basis: str | None
     project: str | None = None
     call: Command | None = None
+    agent: str | None = None
+    machine: str | None = None
 
     @classmethod
     def of(cls, s: Sighting, attribution: Attribution, basis: str | None) -> "Event":
@@ -69,6 +72,7 @@ class Event(Struct, gc=False):
             "pid": self.pid,
             "count": self.count,
             "reason": self.reason,
+            "agent": self.agent,
             "session": self.session,
             "project": self.project,
             "command": self.command,

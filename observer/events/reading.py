@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors.records import Sighting, Span
+from observer.agents import registry
 from observer.events.client import ClientEvents
 from observer.events.denials import DenialIndex
 from observer.events.event import Event
@@ -17,7 +18,7 @@ from observer.events.knowledge import is_self_test, noise_test, tool_test
 from observer.events.timeline import Timeline
 from observer.ingest.request import ANYWHERE
 from observer.ingest.snapshot import Snapshot
-from observer.store.records import LONGEST_SILENCE
+from observer.store.records import LONGEST_SILENCE, Records
 
 Verdicts = Literal["denied", "allowed", "all"]
 # A row of some stream: its time, how to make an event of it, and the row itself.
@@ -52,9 +53,19 @@ def merged(
     if verdict != "allowed":
         rows = once_each(records.kernel_rows(span, through))
         streams.append((row[0].time or 0, attributor.event, row) for row in rows)
+    agents = snapshot.agents or [registry.DEFAULT]
     for _, make, row in heapq.merge(*streams, key=lambda step: step[0]):
         if (event := make(*row)) and verdict in ("all", event.verdict) and _is_in(event, span):
+            if event.attribution != "background":
+                event.agent = _agent_of(event, records, agents)
             yield event
+
+
+def _agent_of(event: Event, records: Records, agents: list[str]) -> str | None:
+    """A kernel row with no session could be any agent's, unless there is only one."""
+    if event.sources[0] in registry.PACKAGES:
+        return event.sources[0]
+    return records.agent_of(event.session) or (agents[0] if len(agents) == 1 else None)
 
 
 def _steps(

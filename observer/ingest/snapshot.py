@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from collectors.records import Command, Span
 from observer import locations
@@ -15,7 +15,7 @@ from observer.ingest.health import SourceStatus
 from observer.ingest.pipeline import Progress
 from observer.ingest.request import ANYWHERE, Request, Scope
 from observer.store import database, snapshots
-from observer.store.records import RAN, Records
+from observer.store.records import RAN, Records, add_indexes
 from observer.store.store import Store
 
 
@@ -42,8 +42,16 @@ class Snapshot(Struct):
         self.records.close()
 
     @property
-    def has_agent(self) -> bool:
-        return any(status.is_agent for status in self.statuses)
+    def agents(self) -> list[str]:
+        """Those whose files were read, or should have been."""
+        read = (status for status in self.statuses if status.state != "absent")
+        return [status.name for status in read if status.is_agent]
+
+    def of(self, agent: str) -> "Snapshot":
+        """The same records, less those of the other agents."""
+        kept = [status for status in self.statuses if status.name == agent or not status.is_agent]
+        names = dict.fromkeys(status.name for status in kept if status.state != "absent")
+        return structs.replace(self, records=self.records.of(list(names)), statuses=kept)
 
     @property
     def shortcomings(self) -> list[str]:
@@ -90,6 +98,7 @@ def copy_of(access: Access, request: Request) -> Snapshot:
         if request.after is not None:
             span = snapshots.span_of_arrivals(store, request.after, span)
         store = snapshots.copy(store, span, names, sources.origins(request.config))
+    add_indexes(store)
     records = Records(store, list(dict.fromkeys(names)))
     for status in access.statuses:
         status.gaps = records.gaps(status.name, request.window.span)

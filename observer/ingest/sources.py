@@ -20,6 +20,12 @@ def agents(config: Config) -> list[AgentSource]:
     return [agent.source() for agent in registry.every()]
 
 
+def agents_in_use(config: Config) -> list[str]:
+    """The names of those that this machine has, or else of the default one."""
+    named = [name for name in registry.PACKAGES if name in (config.sources or ())]
+    return named or [s.name for s in agents(config) if s.present()] or [registry.DEFAULT]
+
+
 def available(config: Config) -> dict[str, Source]:
     log = audit_log(config)
     journal = Path(config.journal_dir).expanduser() if config.journal_dir else None
@@ -40,7 +46,7 @@ def select(config: Config, names: Sequence[str] = ()) -> tuple[list[Source], lis
     absent = [source for source in sources.values() if not source.present()]
     if all(source in absent for source in sources.values() if source.role == "agent"):
         # The kernel's logs never show a refused host, so their silence alone is no answer.
-        absent = [source for source in absent if source.role != "agent"]
+        absent.remove(sources[registry.DEFAULT])
     return [source for source in sources.values() if source not in absent], absent
 
 

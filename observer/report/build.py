@@ -1,10 +1,12 @@
 """Assemble the report."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 
 from msgspec import Struct, field
 
+from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.diagnosis.case import Case, Remedy
 from observer.diagnosis.remedies import remedy
@@ -23,6 +25,7 @@ from observer.setup import caches
 from observer.store.records import RAN
 from observer.window import Window
 
+ALARM = "alarm"
 TOO_MANY = "Too many different targets to list: narrow the window, or see `observer events`."
 
 
@@ -34,9 +37,26 @@ class Denial(Struct, frozen=True):
     agent: str | None
     case: Case
 
+    def is_of(self, kinds: Collection[str]) -> bool:
+        return self.group.sample.kind in kinds or (self.remedy.alarm and ALARM in kinds)
+
+
+class Machine(Struct, frozen=True):
+    """One whose bundles were read. `coverage` is the share of commands whose hosts were seen."""
+
+    name: str
+    days: int
+    commands: int
+    denials: int
+    coverage: float | None
+    shortcomings: list[str]
+
 
 class Report(Struct):
-    """`minutes` counts denials by the minute in which they came."""
+    """`minutes` counts denials by the minute in which they came.
+
+    `agents` has the counts of `commands` for each agent that was read.
+    """
 
     window: Window
     filters: Filters
@@ -45,6 +65,8 @@ class Report(Struct):
     seen: int = 0
     denials: list[Denial] = []
     commands: dict[str, int] = field(default_factory=lambda: dict.fromkeys(RAN, 0))
+    agents: dict[str, dict[str, int]] = {}
+    machines: list[Machine] = []
     suspects: Suspects = field(default_factory=Suspects)
     outside: list[Unsandboxed] = []
     sources: list[SourceStatus] = []
@@ -52,6 +74,13 @@ class Report(Struct):
     minutes: Counter[int] = field(default_factory=Counter)
     confined: bool = False
     note: str | None = None
+
+    def exit_code(self, failing: Collection[str] = ()) -> int:
+        """With some `failing` kinds, other denials are no failure. What was not seen still is."""
+        name = self.status.name
+        if name == "violations" and failing and not any(d.is_of(failing) for d in self.denials):
+            name = "ok" if self.status.complete else "unobservable"
+        return status.EXIT[name]
 
     @property
     def top(self) -> list[str]:
@@ -79,24 +108,35 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
         if event.time:
             report.minutes[int(event.time // 60)] += event.count
     report.denials = sorted(_with_remedies(snapshot, grouping.groups(), policies), key=_urgency)
-    if snapshot.has_agent:
-        report.suspects.gather(snapshot, filters.process)
-        for session, project, sandboxing, count in snapshot.records.command_counts(snapshot.span):
-            if sandboxing in RAN and request.scope.includes(session, project):
-                report.commands[sandboxing] += count
+    report.suspects.gather(snapshot, filters.process)
+    report.agents = {name: _commands(snapshot.of(name)) for name in snapshot.agents}
+    report.commands = {way: sum(counts[way] for counts in report.agents.values()) for way in RAN}
     if report.commands["unsandboxed"]:
         report.outside = unsandboxed(snapshot)
     shortcomings = report.suspects.shortcomings + snapshot.shortcomings
+    shortcomings += status.unvouched(report.agents)
     report.status = status.decide(snapshot.fault, shortcomings, report.seen, report.commands)
     return report
 
 
-def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) -> Iterator[Denial]:
+def _commands(snapshot: Snapshot) -> dict[str, int]:
+    counts = dict.fromkeys(RAN, 0)
+    for session, project, sandboxing, count in snapshot.records.command_counts(snapshot.span):
+        if sandboxing in RAN and snapshot.request.scope.includes(session, project):
+            counts[sandboxing] += count
+    return counts
+
+
+def _with_remedies(snapshot: Snapshot, groups: list[Group], usual: Policies) -> Iterator[Denial]:
+    """Each under its own agent's policy. The `usual` one is also for a row that is no agent's."""
     is_noise = noise_test(snapshot.request.config)
     local = not snapshot.request.files
-    is_set_up = local and bool(groups) and caches.is_set_up(policies.agent)
+    is_set_up = cache(lambda name: local and caches.is_set_up(registry.get(name)))
+    by_agent = {name: Policies(registry.get(name)) for name in registry.PACKAGES}
+    by_agent[usual.agent.name] = usual
     for group in groups:
         sample = group.sample
+        policies = by_agent.get(sample.agent or "", usual)
         target = sample.target if group.is_remainder else group.target
         case = Case(
             sample,
@@ -106,13 +146,12 @@ def _with_remedies(snapshot: Snapshot, groups: list[Group], policies: Policies) 
             noise=is_noise(sample),
             tolerated=group.tolerated,
             local=local,
-            is_set_up=is_set_up,
+            is_set_up=is_set_up(policies.agent.name),
         )
         found = remedy(case)
         if group.is_remainder:
             found = Remedy(TOO_MANY, alarm=found.alarm)
-        agent = None if sample.attribution == "background" else policies.agent.name
-        yield Denial(group, found, agent, case)
+        yield Denial(group, found, sample.agent, case)
 
 
 def _urgency(denial: Denial) -> tuple[object, ...]:

@@ -37,6 +37,8 @@ class Group(Struct):
     doers: Counter[tuple[str | None, str | None]] = field(default_factory=Counter)
     sessions: dict[str, None] = {}
     commands: dict[str, None] = {}
+    projects: dict[str, None] = {}
+    machines: set[str] = set()
     sources: set[str] = set()
     is_remainder: bool = False
     tolerated: bool = True
@@ -49,6 +51,10 @@ class Group(Struct):
         self.sources.update(event.sources)
         if event.session:
             self.sessions[event.session] = None
+        if event.project:
+            self.projects[event.project] = None
+        if event.machine:
+            self.machines.add(event.machine)
         if event.command:
             self.commands.pop(event.command, None)
             self.commands[event.command] = None
@@ -63,6 +69,8 @@ class Group(Struct):
         self._extend(other.sample, other.last)
         self.sources |= other.sources
         self.sessions |= other.sessions
+        self.projects |= other.projects
+        self.machines |= other.machines
         self.commands = dict.fromkeys([*self.commands, *other.commands][-COMMANDS_KEPT:])
 
     def _extend(self, event: Event, time: float | None) -> None:
@@ -169,7 +177,7 @@ def _few(anchor: str | None) -> int:
 
 def _nature(event: Event) -> tuple[object, ...]:
     background, by_system = event.attribution == "background", event.cause == "system-policy"
-    return event.kind, event.evidence, background, by_system
+    return event.kind, event.evidence, background, by_system, event.agent
 
 
 def _anchor(path: str) -> str:

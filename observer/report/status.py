@@ -24,6 +24,17 @@ class Status(Struct, frozen=True):
     complete: bool = False
 
 
+def unvouched(agents: dict[str, dict[str, int]]) -> list[str]:
+    """One agent's sandboxed commands say nothing for those of another."""
+    if not any(counts["sandboxed"] for counts in agents.values()):
+        return []
+    return [
+        f"{name} ran commands, and its files do not show whether they were sandboxed"
+        for name, counts in agents.items()
+        if counts["unknown"] and not counts["sandboxed"]
+    ]
+
+
 def decide(
     fault: str | None, shortcomings: list[str], seen: int, commands: dict[str, int]
 ) -> Status:

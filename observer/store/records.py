@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import starmap
 from typing import Any, NamedTuple
 
@@ -68,17 +69,37 @@ class Work(NamedTuple):
     commands: int
 
 
+def add_indexes(store: Store) -> None:
+    """Those that `Records` needs, and that would only slow the user's store down."""
+    store.db.executescript(INDEXES)
+    if store.value("SELECT 1 FROM sightings WHERE route = 'sandboxd' LIMIT 1"):
+        store.db.execute(TWINS)
+    if store.value("SELECT 1 FROM commands WHERE end IS NULL LIMIT 1"):
+        store.db.execute(f"CREATE INDEX sessions ON commands (session, {COMMAND_TIME})")
+
+
 class Records:
+    """Those of some sources. Any agent's commands can explain a sighting, but only theirs count."""
+
     def __init__(self, store: Store, sources: Sequence[str]) -> None:
         self._store, self._db, self._sources = store, store.db, sources
-        self._db.executescript(INDEXES)
-        if store.value("SELECT 1 FROM sightings WHERE route = 'sandboxd' LIMIT 1"):
-            self._db.execute(TWINS)
-        if store.value("SELECT 1 FROM commands WHERE end IS NULL LIMIT 1"):
-            self._db.execute(f"CREATE INDEX sessions ON commands (session, {COMMAND_TIME})")
+        self._agents: dict[int, str] = dict(self._db.execute("SELECT id, agent FROM origins"))
+        numbers = [str(number) for number, agent in self._agents.items() if agent in sources]
+        self._theirs = f"+origin IN ({','.join(numbers)})"
 
     def close(self) -> None:
         self._store.close()
+
+    def of(self, sources: Sequence[str]) -> "Records":
+        return Records(self._store, sources)
+
+    def agent_of(self, session: str | None) -> str | None:
+        return self._origins.get(session) if session else None
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        rows = self._db.execute("SELECT DISTINCT session, origin FROM commands")
+        return {session: self._agents[origin] for session, origin in rows}
 
     def kernel_rows(self, span: Span, through: int | None = None) -> Iterator[Sighting]:
         """Less sandboxd's reports of rows that the kernel logged too."""
@@ -169,13 +190,15 @@ class Records:
         having = " OR ".join(["text IS NULL", *["instr(text, ?)"] * len(words)])
         query = (
             f"SELECT {COMMAND} FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ?"
-            f" AND sandboxing IN ({_marks(sandboxing)}) AND ({having}) ORDER BY {COMMAND_TIME}"
+            f" AND sandboxing IN ({_marks(sandboxing)}) AND {self._theirs} AND ({having})"
+            f" ORDER BY {COMMAND_TIME}"
         )
         return starmap(Command, self._db.execute(query, (*span, *sandboxing, *words)))
 
     def suspects(self, span: Span) -> Iterator[Command]:
         query = f"SELECT {COMMAND} FROM commands WHERE {COMMAND_TIME} BETWEEN ? AND ?"
-        return starmap(Command, self._db.execute(f"{query} AND suspicion IS NOT NULL", span))
+        query += f" AND suspicion IS NOT NULL AND {self._theirs}"
+        return starmap(Command, self._db.execute(query, span))
 
     def command(self, call: str, time: float | None) -> Command | None:
         """Call ids can repeat between captures, so the one that began last before the time wins."""
@@ -202,15 +225,15 @@ class Records:
 
     def latest_version(self) -> str | None:
         """That of the client which ran the latest command."""
-        query = f"SELECT version FROM commands ORDER BY {COMMAND_TIME} DESC LIMIT 1"
-        version: str | None = self._store.value(query)
+        query = f"SELECT version FROM commands WHERE {self._theirs} ORDER BY {COMMAND_TIME} DESC"
+        version: str | None = self._store.value(f"{query} LIMIT 1")
         return version
 
     def command_counts(self, span: Span) -> Iterator[tuple[str | None, str | None, str, int]]:
         """By session, project and sandboxing."""
         query = (
             "SELECT session, project, sandboxing, count(*) FROM commands"
-            f" WHERE {COMMAND_TIME} BETWEEN ? AND ? GROUP BY 1, 2, 3"
+            f" WHERE {COMMAND_TIME} BETWEEN ? AND ? AND {self._theirs} GROUP BY 1, 2, 3"
         )
         return self._db.execute(query, span)
 
@@ -221,13 +244,14 @@ class Records:
                 CAST(start / {QUARTER} AS INTEGER) * {QUARTER}, count(*)
             FROM commands c
             WHERE {COMMAND_TIME} BETWEEN ? AND ? AND sandboxing IN ('sandboxed', 'unknown')
+                AND {self._theirs}
             GROUP BY 1, 9, 2, 3, 4, 5, 6, 7, 8"""
         return starmap(Work, self._db.execute(query, span))
 
     def modes(self) -> Iterator[tuple[str | None, str, str | None]]:
         """Each permission mode that a session has had, with its entry point."""
         query = "SELECT DISTINCT session, mode, entrypoint FROM commands WHERE mode IS NOT NULL"
-        return self._db.execute(query)
+        return self._db.execute(f"{query} AND {self._theirs}")
 
 
 def _marks(values: Collection[Any]) -> str:

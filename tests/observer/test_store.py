@@ -92,7 +92,7 @@ def test_pruning_by_size_takes_from_the_largest_source(home):
     store.ledger("claude", Origin("claude", "/c")).commit(Batch(commands=[command]))
     pruning.prune(store, ("claude", "auditd"), days=90, megabytes=1)
     assert (home.state / "store.db").stat().st_size <= 1 << 20
-    records = records_of(store, "auditd")
+    records = records_of(store, "auditd", "claude")
     assert list(records.commands(Span(0, now))) == [command]
     assert list(records.kernel_rows(Span(0, now)))[-1] == rows[-1]
     assert len(records.gaps("auditd", Span(0, now))) == 1

@@ -5,7 +5,7 @@ from observer.config import Config
 from observer.ingest import sources
 from observer.ingest.pipeline import Ingest
 from observer.store import database
-from observer.store.records import Records
+from observer.store.records import Records, add_indexes
 
 
 def ingest(store, span, chosen):
@@ -15,6 +15,7 @@ def ingest(store, span, chosen):
 def records_of(store, *names):
     copy = database.open_throwaway()
     store.db.backup(copy.db)
+    add_indexes(copy)
     return Records(copy, names)
 
 
