@@ -6,6 +6,7 @@ from pathlib import Path
 
 from collectors import spool
 from observer import locations
+from observer.bundles import identity
 from observer.changes import trees
 from observer.errors import FAILED, Refusal
 from observer.store import database, locks
@@ -16,6 +17,7 @@ OURS = (
     "advice",
     "changes",
     "daemon.log",
+    f"{identity.FILE}*",
     ".observer-canary-*",
     locks.INGEST_LOCK,
     locks.DAEMON_LOCK,

@@ -1,0 +1,1 @@
+"""Bundles: what a machine tells its team, and how many of them are read as one."""

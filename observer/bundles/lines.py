@@ -1,0 +1,112 @@
+"""The lines of a bundle. Every later release reads them: add optional fields, and change none."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+VERSION = 1
+# It stands for the part of a path that was left out.
+CUT = "…"
+PROJECT = "<project>"
+
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+Counts = dict[str, Count]
+Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z")]
+Text = Annotated[str, Meta(max_length=8192)]
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Line(Struct, tag_field="type", omit_defaults=True, gc=False):
+    pass
+
+
+class Header(Line, tag="observer-bundle"):
+    """`sources` has the state of each, and `profiles` the id of each agent's directory."""
+
+    version: int
+    machine: Name
+    exported: Time
+    start: Time
+    end: Time
+    sources: dict[Name, Name]
+    profiles: dict[Name, Name]
+
+
+class Gap(Line, tag="gap"):
+    """A stretch in which a source was blind, or whose records were `lost`."""
+
+    source: Name
+    cause: Name
+    start: Time
+    end: Time
+
+
+class Denial(Struct, omit_defaults=True, gc=False):
+    """Those of one kind, cause and target. The other fields are those of an example."""
+
+    kind: Name
+    cause: Name
+    count: Count
+    target: Text | None = None
+    operation: Text | None = None
+    process: Text | None = None
+    inferred: bool = False
+    alarm: bool = False
+    command: Text | None = None
+    earlier: Count = 0
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.kind, self.cause, self.target or self.operation
+
+
+class Tally(Struct, omit_defaults=True, gc=False):
+    """`hosts` is by outcome and then `host:port`, and `coverage` by `entrypoint/mode`."""
+
+    commands: Counts = {}
+    coverage: dict[str, Counts] = {}
+    hosts: dict[str, Counts] = {}
+    outside: Counts = {}
+
+
+class Day(Line, tag="day"):
+    """What one agent did on one UTC day. With no `denials`, they are unknown.
+
+    Where the export began during the day, `earlier` has what each count stood at by then. A line
+    with no header gives the `version` itself, and how many `lines` there are.
+    """
+
+    day: date
+    machine: Name
+    agent: Name | None = None
+    profile: Name | None = None
+    commands: Counts = {}
+    coverage: dict[str, Counts] = {}
+    hosts: dict[str, Counts] = {}
+    outside: Counts = {}
+    denials: list[Denial] | None = None
+    examples: dict[str, Text] = {}
+    earlier: Tally | None = None
+    version: int | None = None
+    lines: Count | None = None
+
+
+class End(Line, tag="end"):
+    """`crc32` is that of the lines before it, without their line ends."""
+
+    lines: int
+    crc32: int
+
+
+def encode(lines: Iterable[Line]) -> Iterator[bytes]:
+    """A header and what follows it, with the end that shows them to be whole."""
+    count = checksum = 0
+    for line in lines:
+        text = msgspec.json.encode(line)
+        count, checksum = count + 1, zlib.crc32(text, checksum)
+        yield text + b"\n"
+    yield msgspec.json.encode(End(count, checksum)) + b"\n"
