@@ -71,33 +71,38 @@ def day_of(time: float) -> str:
     return local(time, "%Y-%m-%d")
 
 
-def measure(snapshot: Snapshot, agent: Agent, scope: Scope | None = None) -> Coverage:
+def measure(
+    snapshot: Snapshot, agent: Agent, scope: Scope | None = None, work: list[Work] | None = None
+) -> Coverage:
+    """`work` is that of the snapshot, for a caller that has it already."""
+    work = list(snapshot.records.work(snapshot.span)) if work is None else work
     scope, modes = scope or snapshot.request.scope, agent.modes
     # A subagent's rows have no mode, and it runs in that of its session.
     recording: dict[str | None, bool] = {}
     inherited: dict[str | None, str | None] = {}
-    for session, mode, entrypoint in snapshot.records.modes():
+    known = {(some.session, some.mode, some.entrypoint) for some in work if some.mode}
+    for session, mode, entrypoint in known.union(snapshot.records.modes()):
         inherited[session] = mode if inherited.get(session, mode) == mode else None
         recording[session] = recording.get(session, True) and modes.records_approvals(
             mode, entrypoint
         )
     coverage, unknown = Coverage(), Counter[Way]()
-    for work in snapshot.records.work(snapshot.span):
-        if not scope.includes(work.session, work.project):
+    for some in work:
+        if not scope.includes(some.session, some.project):
             continue
         coverage.ran = True
-        way = Way(work.entrypoint, work.mode or inherited.get(work.session))
+        way = Way(some.entrypoint, some.mode or inherited.get(some.session))
         # Captured verdicts prove the sandbox even for a client that does not record it.
-        if not (work.sandboxed or work.captured):
-            unknown[way] += work.commands
+        if not (some.sandboxed or some.captured):
+            unknown[way] += some.commands
             continue
-        basis = _basis(modes, work, recording.get(work.session, False))
-        coverage.count(way, basis, work.commands)
-        coverage.days.add(day_of(work.time))
-        coverage.projects.update([work.project] if work.project else [])
-        if basis == "mode" and modes.may_approve_unseen(work.mode, work.entrypoint):
-            trusted = coverage.by_mode_headless.setdefault(work.session or "", Counter())
-            trusted[way] += work.commands
+        basis = _basis(modes, some, recording.get(some.session, False))
+        coverage.count(way, basis, some.commands)
+        coverage.days.add(day_of(some.time))
+        coverage.projects.update([some.project] if some.project else [])
+        if basis == "mode" and modes.may_approve_unseen(some.mode, some.entrypoint):
+            trusted = coverage.by_mode_headless.setdefault(some.session or "", Counter())
+            trusted[way] += some.commands
     if coverage.total:
         for way, commands in unknown.items():
             coverage.count(way, "unseen", commands)

@@ -13,7 +13,8 @@ from observer.agents.settings import Entry, SettingsFile
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
 from observer.allowlist.rejections import UNREADABLE, Choices, names
-from observer.allowlist.usage import Usage, Use
+from observer.allowlist.usage import Usage
+from observer.allowlist.use import Use
 from observer.errors import USAGE, Refusal
 from observer.grants import domains, hosts
 from observer.grants.safety import host_danger

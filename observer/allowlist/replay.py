@@ -16,7 +16,8 @@ from observer.agents.interface import Policies, Policy
 from observer.agents.settings import Ruling, SettingsFile
 from observer.allowlist import disuse
 from observer.allowlist.proposal import NEEDED_COVERAGE, percent
-from observer.allowlist.usage import Usage, declarations, measure
+from observer.allowlist.tally import declarations
+from observer.allowlist.usage import Usage, measure
 from observer.events import reading
 from observer.events.event import Event
 from observer.grants import domains, hosts, patterns

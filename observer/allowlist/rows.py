@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from observer.allowlist.usage import Usage, Use
+from observer.allowlist.usage import Usage
+from observer.allowlist.use import Use
 from observer.window import iso
 
 Row = dict[str, Any]

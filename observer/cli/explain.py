@@ -46,8 +46,10 @@ def explain(what: str, subject: str, as_json: bool) -> int:
             warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
     found = _explain(agent, policy, what, subject)
     recent = window.last(HISTORY)
-    # Only the client's proxy sees hosts.
-    request = agents_request(agent, recent) if what == "host" else Request(config.load(), recent)
+    request = Request(config.load(), recent, need="denials")
+    if what == "host":
+        # Only the client's proxy sees hosts.
+        request = agents_request(agent, recent, need="tally")
     result = answer(request, lambda snapshot: found.as_json(subject, snapshot.of(agent.name)))
     if as_json:
         show_json(result)

@@ -65,7 +65,7 @@ def hosts(**options: Any) -> int:
     """
     if options["as_json"] + options["as_csv"] + options["plain"] > 1:
         raise click.UsageError("give only one of --json, --csv and --plain")
-    usages = answer(request_of(options, since_init), partial(_measure, options))
+    usages = answer(request_of(options, since_init, "tally"), partial(_measure, options))
     rows = [row for usage in usages for row in host_rows(usage)]
     if options["as_json"]:
         show_json(together(usages) | {"hosts": [with_iso_times(row) for row in rows]})

@@ -18,6 +18,7 @@ from observer.events.reading import Filters
 from observer.ingest import milestones, sources
 from observer.ingest.request import ANYWHERE, Request, Scope
 from observer.ingest.snapshot import Snapshot, take
+from observer.store.snapshots import Need
 from observer.terminal import show, warn
 from observer.window import Window
 
@@ -82,7 +83,9 @@ event_options = _together(
 )
 
 
-def request_of(options: Options, default: Callable[[Agent], Window] | None = None) -> Request:
+def request_of(
+    options: Options, default: Callable[[Agent], Window] | None = None, need: Need = "everything"
+) -> Request:
     """A command with no --source asks only what the agents' own files can tell."""
     settings = config.load()
     if options["files"]:
@@ -97,7 +100,7 @@ def request_of(options: Options, default: Callable[[Agent], Window] | None = Non
     if options.get("agent"):
         agents = list(dict.fromkeys([options["agent"], *agents]))
     names = options.get("sources", agents)
-    return Request(settings, chosen, names, options["files"], _scope_of(options))
+    return Request(settings, chosen, names, options["files"], _scope_of(options), need=need)
 
 
 def agent_of(options: Options, snapshot: Snapshot | None = None) -> Agent:
@@ -108,9 +111,11 @@ def agent_of(options: Options, snapshot: Snapshot | None = None) -> Agent:
     return registry.get(min(names, key=list(registry.PACKAGES).index))
 
 
-def agents_request(agent: Agent, chosen: Window, scope: Scope = ANYWHERE) -> Request:
+def agents_request(
+    agent: Agent, chosen: Window, scope: Scope = ANYWHERE, need: Need = "everything"
+) -> Request:
     """For what only one agent's own files can tell."""
-    return Request(config.load(), chosen, [agent.name], scope=scope)
+    return Request(config.load(), chosen, [agent.name], scope=scope, need=need)
 
 
 def since_init(agent: Agent) -> Window:

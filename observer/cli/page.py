@@ -36,7 +36,7 @@ class Advisor:
         # An allowlist needs days of work, however short the report's window is.
         if not chosen.until:
             chosen = min(chosen, since_init(policies.agent), key=lambda window: window.start)
-        longer = agents_request(policies.agent, chosen, request.scope)
+        longer = agents_request(policies.agent, chosen, request.scope, "tally")
         return answer(longer, lambda snapshot: advise(snapshot, policies))
 
 

@@ -79,7 +79,7 @@ def propose(**options: Any) -> int:
         choices = rejections.choose(agent, options["accept"], options["reject"])
         return advise(snapshot, Policies(agent), choices)
 
-    advice = answer(request_of(options, since_init), with_choices)
+    advice = answer(request_of(options, since_init, "tally"), with_choices)
     rejections.keep(advice.agent, advice.choices)
     if options["as_json"]:
         show_json(as_json(advice))

@@ -70,7 +70,7 @@ def report(html: Path | None, failing: set[str], **options: Any) -> int:
         and any(name != "-" and html.samefile(name) for name in options["files"])
     ):
         raise click.UsageError("--html would overwrite a file given with --from")
-    request, filters = request_of(options), filters_of(options)
+    request, filters = request_of(options, need="denials"), filters_of(options)
     if not html:
         result = _report(request, filters)
         _show(result, options["as_json"])

@@ -14,9 +14,10 @@ from collectors.redact import redact_command
 from observer.agents import registry
 from observer.agents.interface import Agent, Policy
 from observer.agents.settings import Ruling, this_platform
-from observer.allowlist import coverage
+from observer.allowlist import coverage, tally
+from observer.allowlist.use import Use
 from observer.events.event import Event
-from observer.events.reading import all_events, merged
+from observer.events.reading import in_scope, merged
 from observer.grants import hosts
 from observer.ingest.snapshot import Snapshot
 from observer.store.records import RAN
@@ -72,22 +73,16 @@ def _unless_off(policy: Policy, ruling: Ruling) -> Ruling:
     return Ruling("allow", why, off.entry)
 
 
-def _tally(events: Iterable[Event]) -> Observed:
-    """The latest is the latest denial, if there is one."""
-    counts, latest = Counter[str](), None
+def _denials(events: Iterable[Event]) -> Observed:
+    count, latest = 0, None
     for event in events:
-        counts["approved" if event.cause == "approved" else event.verdict] += event.count
-        latest = max(latest or event, event, key=lambda e: (e.verdict == "denied", e.last or 0))
+        count += event.count
+        latest = max(latest or event, event, key=lambda e: e.last or 0)
     return {
-        "reached": counts["allowed"],
-        "denied": counts["denied"],
+        "denied": count,
         "last": iso(latest.last if latest else None),
         "command": latest.command if latest else None,
     }
-
-
-def _denials(events: Iterable[Event]) -> Observed:
-    return {name: value for name, value in _tally(events).items() if name != "reached"}
 
 
 def host(agent: Agent, policy: Policy, target: str) -> Explanation:
@@ -97,14 +92,20 @@ def host(agent: Agent, policy: Policy, target: str) -> Explanation:
         ruling = Ruling("deny", "on Linux, loopback skips the proxy and is private to each command")
 
     def observe(snapshot: Snapshot) -> Observed:
-        seen = _tally(event for event in all_events(snapshot) if is_about_it(event))
-        if not (seen["reached"] or coverage.measure(snapshot, agent).sees_listed_hosts):
-            seen["reached"] = None
-        return seen
-
-    def is_about_it(event: Event) -> bool:
-        its_name, its_port = split_endpoint(event.target or "")
-        return event.kind == "network" and its_name == name and port in (None, its_port)
+        found, use = tally.of_window(snapshot, agent.name), Use(name, port)
+        for (its_name, its_port), its_use in found.uses.items():
+            if its_name == name and port in (None, its_port):
+                use.absorb(its_use)
+        is_known = (
+            use.reached or coverage.measure(snapshot, agent, work=found.work).sees_listed_hosts
+        )
+        _, last, text = use.latest or (False, 0, "")
+        return {
+            "reached": use.reached if is_known else None,
+            "denied": use.denied,
+            "last": iso(last or None),
+            "command": text or None,
+        }
 
     return Explanation(_unless_off(policy, ruling), observe)
 
@@ -143,7 +144,9 @@ def command(policy: Policy, text: str) -> Explanation:
             c.sandboxing for c in snapshot.commands(words=[stored]) if c.text == stored
         )
         counts: Observed = {name: runs[name] for name in RAN}
-        return counts | _denials(e for e in all_events(snapshot) if e.command == stored)
+        return counts | _denials(
+            e for e in in_scope(snapshot, merged(snapshot)) if e.command == stored
+        )
 
     strongest = max(rulings, key=lambda ruling: STRENGTH.index(ruling.verdict))
     return Explanation(

@@ -9,6 +9,7 @@ from msgspec import Struct
 from collectors.paths import is_under
 from collectors.records import Unobservable
 from observer.config import Config
+from observer.store.snapshots import Need
 from observer.window import Window
 
 
@@ -44,7 +45,7 @@ class Request(Struct, frozen=True):
     """With no `sources`, it is about all that the machine has. `files` are saved evidence.
 
     `after` narrows it to what was stored after the sighting with that id. `resting` sources
-    are not read this time, and are taken to be as they were.
+    are not read this time, and are taken to be as they were. Only what it has `need` of is copied.
     """
 
     config: Config
@@ -55,3 +56,4 @@ class Request(Struct, frozen=True):
     rely_on_daemon: bool = False
     after: int | None = None
     resting: dict[str, Unobservable | None] = {}
+    need: Need = "everything"

@@ -15,6 +15,7 @@ from observer.ingest.health import SourceStatus
 from observer.ingest.pipeline import Progress
 from observer.ingest.request import ANYWHERE, Request, Scope
 from observer.store import database, snapshots
+from observer.store.digests import Digests
 from observer.store.records import RAN, Records, add_indexes
 from observer.store.store import Store
 
@@ -34,6 +35,7 @@ class Snapshot(Struct):
     confined: bool
     from_daemon: bool
     newest: int | None
+    digests: Digests
 
     def __enter__(self) -> Self:
         return self
@@ -91,20 +93,26 @@ def _take(request: Request, progress: Progress | None) -> Snapshot:
 
 def copy_of(access: Access, request: Request) -> Snapshot:
     store, span, newest = access.store, request.window.span, None
+    digests = Digests()
     names = [status.name for status in access.statuses if status.state != "absent"]
     fault = access.fault or _fault(access, request.scope)
     if store.path is not None:
         newest = snapshots.newest(store)
         if request.after is not None:
             span = snapshots.span_of_arrivals(store, request.after, span)
-        store = snapshots.copy(store, span, names, sources.origins(request.config))
+        # A digest is of all projects and sessions together.
+        need = (
+            "everything" if request.need == "tally" and request.scope != ANYWHERE else request.need
+        )
+        store = snapshots.copy(store, span, names, sources.origins(request.config), need)
+        digests = Digests(store, access.store.path)
     add_indexes(store)
     records = Records(store, list(dict.fromkeys(names)))
     for status in access.statuses:
         status.gaps = records.gaps(status.name, request.window.span)
     return Snapshot(
         records, request, span, access.statuses, fault,
-        access.note, access.confined, access.from_daemon, newest,
+        access.note, access.confined, access.from_daemon, newest, digests,
     )  # fmt: skip
 
 

@@ -110,7 +110,8 @@ def _create(path: Path, batch: Batch | None = None) -> None:
     with closing(Store(_connect(draft.as_uri()))) as store:
         store.db.executescript(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; BEGIN;"
-            f" {schema.TABLES}; {schema.SIGHTING_KEYS}; PRAGMA user_version = {VERSION}; COMMIT"
+            f" {schema.TABLES}; {schema.SIGHTING_KEYS}; {';'.join(schema.DURABLE)};"
+            f" PRAGMA user_version = {VERSION}; COMMIT"
         )
         Ledger(store, EVERY_SOURCE, THIS_MACHINE).commit(batch or Batch())
     draft.rename(path)

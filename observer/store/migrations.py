@@ -204,4 +204,12 @@ def _transcript_cursor(state: bytes) -> bytes:
     return msgspec.json.encode(cursor)
 
 
-STEPS: dict[int, Callable[[Store], None]] = {1: lambda store: FromFormat1(store).run()}
+def _from_format_2(store: Store) -> None:
+    for statement in schema.DURABLE:
+        store.db.execute(statement)
+
+
+STEPS: dict[int, Callable[[Store], None]] = {
+    1: lambda store: FromFormat1(store).run(),
+    2: _from_format_2,
+}

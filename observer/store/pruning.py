@@ -1,6 +1,7 @@
 """Drop old records, and leave a gap where they were."""
 
 from observer.store import clock
+from observer.store.schema import REACH
 from observer.store.store import COMMAND_TIME, Store
 from observer.window import DAY
 
@@ -61,4 +62,6 @@ def _drop(store: Store, source: str, cutoff: float, reason: str) -> None:
             db.execute(f"DELETE FROM {rows} AND {time} < ?2", (source, cutoff))
         captures = COMMANDS_OF.replace("commands", "captures")
         db.execute(f"DELETE FROM {captures} AND end < ?2", (source, cutoff))
+        digests = COMMANDS_OF.replace("commands", "digests")
+        db.execute(f"DELETE FROM {digests} AND start < ?2", (source, cutoff + REACH))
     db.executescript("PRAGMA incremental_vacuum")

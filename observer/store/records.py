@@ -209,6 +209,7 @@ class Records:
     def commands_beside_sightings(self, span: Span) -> Iterator[Command]:
         """In the order of their starts, those that may have run when a source saw something."""
         query = f"""SELECT {COMMAND} FROM commands WHERE start <= ? AND (end IS NULL OR end >= ?)
+            AND {COMMAND_TIME} BETWEEN {span.start - DAY!r} AND {span.end + DAY!r}
             AND EXISTS (SELECT 1 FROM sightings WHERE source IN ({_marks(self._sources)})
                 AND time BETWEEN start - 1 AND coalesce(end, start + {DAY}) + 1)
             ORDER BY start"""

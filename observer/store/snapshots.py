@@ -1,14 +1,19 @@
 """Copy what a question needs out of the store, so that nothing holds its lock while it computes."""
 
 from collections.abc import Collection, Generator, Mapping
+from typing import Literal
 
 from collectors.records import Origin, Span
-from observer.store import database
+from collectors.spans import joined, subtract
+from observer.store import database, digests
 from observer.store.records import LONGEST_RETRY, TWIN_SECONDS
-from observer.store.schema import THIS_MACHINE
+from observer.store.schema import NOT_CONNECTIONS, THIS_MACHINE
 from observer.store.store import COMMAND_TIME, Store
 from observer.window import DAY
 
+# With "denials", a copy has no allowed connection. With "tally", digests stand for what they can.
+Need = Literal["everything", "denials", "tally"]
+HAS_REPORTS = "SELECT 1 FROM main.sightings WHERE route = 'sandboxd' LIMIT 1"
 TWIN_LEAD = 60
 SIGHTINGS = "source = :source AND origin = :origin"
 WHOLE_TABLES = ("gaps", "intervals", "cursors")
@@ -19,6 +24,7 @@ def copy(
     span: Span,
     sources: Collection[str],
     origins: Mapping[str, Origin],
+    need: Need = "everything",
     to_extend: bool = False,
 ) -> Store:
     """Around a span, the sightings of some sources, and the rest of what is from `origins`.
@@ -26,32 +32,63 @@ def copy(
     A copy `to_extend` has the cursors too, so that it can be caught up when the store cannot.
     """
     numbers = {name: store.find_origin(origin) for name, origin in origins.items()}
-    ours = f"+origin IN ({', '.join(str(n) for n in {THIS_MACHINE, *numbers.values()} - {None})})"
-    around = {"start": span.start - DAY, "end": span.end + DAY}
+    agents = {number for number in numbers.values() if number}
+    summed = [origins[name] for name in sources if need == "tally" and numbers.get(name) in agents]
+    claimed = [number for origin in summed for number in digests.claim(store, origin, span)]
     target = database.open_throwaway(keyed=to_extend)
     assert store.path is not None
     target.db.execute("ATTACH ? AS stored", (f"{store.path.as_uri()}?mode=ro",))
     with target.transaction("DEFERRED"):
         _take(target, "origins", f"id != {THIS_MACHINE}")
+        theirs = f"SELECT * FROM stored.digests WHERE id IN ({_listed(claimed)})"
+        target.db.execute(f"CREATE TABLE main.digests AS {theirs}")
         for source in sources:
-            _take_sightings(target, source, numbers.get(source), span)
-        _take(target, "commands", f"{ours} AND {COMMAND_TIME} BETWEEN :start AND :end", **around)
-        _take(target, "captures", f"{ours} AND end >= :start", **around)
+            for part in _undigested(target, numbers.get(source), span):
+                _take_sightings(target, source, numbers.get(source), part, need)
+        for origin in agents:
+            _take_work(target, origin, span, need)
         for table in WHOLE_TABLES if to_extend else ("gaps",):
-            _take(target, table, ours)
+            _take(target, table, f"+origin IN ({_listed({THIS_MACHINE, *agents})})")
     target.db.execute("DETACH stored")
     return target
 
 
-def _take_sightings(target: Store, source: str, origin: int | None, span: Span) -> None:
+def _listed(numbers: Collection[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _undigested(target: Store, origin: int | None, span: Span) -> list[Span]:
+    query = "SELECT start, end FROM main.digests WHERE origin = ? AND body IS NOT NULL ORDER BY 1"
+    done = [Span(*row) for row in target.db.execute(query, (origin,))]
+    return subtract(span, done) if done else [span]
+
+
+def _take_work(target: Store, origin: int, span: Span, need: Need) -> None:
+    commands = f"+origin = {origin} AND {COMMAND_TIME} BETWEEN :start AND :end"
+    captures = f"+origin = {origin} AND end >= :start AND start <= :end"
+    parts = _undigested(target, origin, span)
+    for start, end in joined([Span(part.start - DAY, part.end + DAY) for part in parts]):
+        _take(target, "commands", commands, start=start, end=end)
+        if need != "denials":
+            _take(target, "captures", captures, start=start, end=end)
+    if parts != [span]:
+        # Today's settings decide what these come to, so no digest can stand for them.
+        _take(target, "commands", f"sandboxing != 'sandboxed' AND {commands}", **span._asdict())
+
+
+def _take_sightings(target: Store, source: str, origin: int | None, span: Span, need: Need) -> None:
+    ours = SIGHTINGS
+    if need == "denials" and origin != THIS_MACHINE:
+        ours += f" AND {NOT_CONNECTIONS}"
+
     def take(condition: str, start: float = 0, end: float = 0) -> None:
         values = {"source": source, "origin": origin, "start": start, "end": end}
-        _take(target, "sightings", f"{SIGHTINGS} AND {condition}", **values)
+        _take(target, "sightings", f"{ours} AND {condition}", **values)
 
     margin = 0 if origin == THIS_MACHINE else LONGEST_RETRY
     take("time IS NULL")
     take("time BETWEEN :start AND :end", span.start - margin, span.end + margin)
-    if target.value("SELECT 1 FROM main.sightings WHERE route = 'sandboxd' LIMIT 1"):
+    if origin == THIS_MACHINE and target.value(HAS_REPORTS):
         # The kernel's twin of a report can lie just outside the span.
         take("time >= :start AND time < :end", span.start - TWIN_SECONDS, span.start)
         take("time > :start AND time <= :end", span.end, span.end + TWIN_SECONDS)

@@ -1,4 +1,7 @@
-"""tests/fixtures/format1 is what release 0.1.0 stored and listed, for two profiles in /home/dev."""
+"""tests/fixtures/format1 is what release 0.1.0 stored and listed, for two profiles in /home/dev.
+
+format2 is the same for release 0.2.0, with one profile.
+"""
 
 import json
 import sqlite3
@@ -135,3 +138,26 @@ def test_its_tables_are_those_of_a_new_store(old, tmp_path):
 def test_undo_takes_back_its_change(old):
     assert old.run("undo", "--yes").returncode == 0
     assert json.loads(old.settings_file.read_text()) == {"model": "m"}
+
+
+def test_format_2_opens_whole(home):
+    fixture = FIXTURE.with_name("format2")
+    home.state.mkdir()
+    with closing(sqlite3.connect(home.state / "store.db")) as db:
+        db.executescript((fixture / "store.sql").read_text())
+    home.configure(sources=["claude"], retention_days=36500)
+    events = [json.loads(line) for line in (fixture / "events.jsonl").read_text().splitlines()]
+    assert tally(listed(home)) == tally(events) != {}
+    hosts = json.loads((fixture / "hosts.json").read_text())["hosts"]
+    for _ in ("digests are made", "digests are read"):
+        rows = zip(home.json("hosts", *EVER)["hosts"], hosts, strict=True)
+        assert all(row.items() >= expected.items() for row, expected in rows)
+    assert home.json("propose", *EVER)["rejected"] == ["b.test"]
+
+
+def test_an_upgraded_store_is_like_a_new_one(old, tmp_path):
+    def shape(directory):
+        with closing(database.open_writable(directory)) as store:
+            return sorted(store.db.execute("SELECT type, name, sql FROM sqlite_master"), key=str)
+
+    assert shape(old.state) == shape(tmp_path / "new")
