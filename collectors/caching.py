@@ -1,12 +1,16 @@
-"""Remember results by a text of any length, in bounded memory."""
+"""Work a thing out once: a pattern, or a result for a text of any length."""
 
+import re
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import AnyStr, TypeVar
 
 Result = TypeVar("Result")
 # Of the texts that are not short, only the last few are kept.
 LONG_TEXTS = 4
+
+# Most runs meet few of our patterns, and compiling them all would double the start-up time.
+pattern: Callable[[AnyStr], re.Pattern[AnyStr]] = cache(re.compile)
 
 
 def by_text(count: int, short: int) -> Callable[[Callable[[str], Result]], Callable[[str], Result]]:

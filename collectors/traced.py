@@ -5,7 +5,6 @@ Any command can print them too. Read them only where `runs_trace` holds, and as 
 
 import json
 import posixpath
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal, cast, get_args
@@ -13,6 +12,7 @@ from typing import Literal, cast, get_args
 from msgspec import Struct
 
 from collectors import shell
+from collectors.caching import pattern
 from collectors.causes import Cause
 from collectors.records import Kind
 
@@ -21,14 +21,14 @@ Outcome = Literal["complete", "incomplete", "not traced"]
 
 # Possessive groups are faulty before Python 3.11.5, so this one is atomic.
 QUOTED = r'"(?>(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*)"'
-REFUSED = re.compile(
+REFUSED = (
     rf"refused ({'|'.join(get_args(Kind))}) \(({'|'.join(get_args(Cause))})\): (\w{{1,32}})"
     rf"(?: ({QUOTED}))?(?: by ({QUOTED}))?(?:, (\d{{1,12}}) times)?"
 )
-CLOSING = re.compile(rf"({'|'.join(get_args(Outcome))})(?:, (\d{{1,6}}) listed)?\. .*")
-LINE = re.compile(rf"^{MARK}([^\r\n]*)", re.MULTILINE)
+CLOSING = rf"({'|'.join(get_args(Outcome))})(?:, (\d{{1,6}}) listed)?\. .*"
+LINE = rf"(?m)^{MARK}([^\r\n]*)"
 # Programs that start observer, as in `uv run observer` and `python3 -m observer`.
-LAUNCHER = re.compile(r"uvx?|pipx|poetry|python[\d.]*")
+LAUNCHER = r"uvx?|pipx|poetry|python[\d.]*"
 SHELLS = frozenset({"sh", "bash", "dash", "zsh"})
 
 
@@ -84,13 +84,13 @@ def read(output: str) -> Traced | None:
     refusals: list[Refused] = []
     closings: list[bool] = []
     unclosed = 0
-    for line in LINE.findall(output):
-        if found := REFUSED.fullmatch(line):
+    for line in pattern(LINE).findall(output):
+        if found := pattern(REFUSED).fullmatch(line):
             kind, cause = cast(Kind, found[1]), cast(Cause, found[2])
             target, process = _unquote(found[4]), _unquote(found[5])
             refusals.append(Refused(kind, cause, found[3], target, process, int(found[6] or 1)))
             unclosed += 1
-        elif found := CLOSING.fullmatch(line):
+        elif found := pattern(CLOSING).fullmatch(line):
             closings.append(found[1] == "complete" and int(found[2] or 0) == unclosed)
             unclosed = 0
     if not refusals and not closings:
@@ -122,7 +122,7 @@ def _traced_words(part: shell.Part) -> tuple[str, ...]:
     at = words.index("trace", 1)
     if posixpath.basename(words[at - 1].strip("'\"")) != "observer":
         return ()
-    if at > 1 and not LAUNCHER.fullmatch(part.program):
+    if at > 1 and not pattern(LAUNCHER).fullmatch(part.program):
         return ()
     rest = words[at + 1 :]
     if rest[:1] == ("--",):

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from collectors.caching import pattern
 from collectors.claude.rows import NOTHING, Row
 from collectors.endpoints import normalise
 from collectors.records import Batch, Capture, Command, Sighting
-from collectors.redact import pattern, redact_host
+from collectors.redact import redact_host
 
 SOURCE = "claude"
 ENTRY = r"(?:\*\.)?[\w.:\[\]-]{1,260}"

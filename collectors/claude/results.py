@@ -5,6 +5,7 @@ import sys
 from msgspec import Struct
 
 from collectors import traced
+from collectors.caching import pattern
 from collectors.claude import violations
 from collectors.claude.filepolicy import parse_policy
 from collectors.claude.rows import Content, Row
@@ -15,7 +16,6 @@ from collectors.inference.run import Platform, Run, platform_of
 from collectors.inference.shown import Showing
 from collectors.inference.traces import diagnose_trace
 from collectors.records import Command
-from collectors.redact import pattern
 
 REFUSALS = ("<tool_use_error>", "The user doesn't want", "Permission ", "[Request interrupted")
 EXIT = r"Exit code (\d{1,3})\n?"

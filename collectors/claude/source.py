@@ -7,14 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from collectors import spool
+from collectors import reading, spool
 from collectors.claude import retention, sessions
-from collectors.claude.cursors import last_change
 from collectors.listing import File, Listing, describe
 from collectors.records import Batch, Ledger, Origin, Span, Unobservable
 from collectors.source import AgentSource, BinaryFormat, Format, Watch
 
-UNREADABLE = "make it a regular file or directory that you can read"
 MISSING = "run Claude Code once, or set CLAUDE_CONFIG_DIR as it has it"
 # Directories beside the transcripts that hold none.
 OTHER_DIRECTORIES = ("tool-results", "memory")
@@ -51,7 +49,7 @@ class Claude(AgentSource):
         captures = [file for run in runs for file in listing.find(run, ".txt")]
         # A file holds no row that is newer than its last change.
         wanted = [file for file in logs if file.modified >= window.start or file.name in known]
-        yield from _read_files(wanted + captures, ledger, listing.errors)
+        yield from reading.read_changed(wanted + captures, ledger, listing.errors, _load_parsers)
         yield _discard(ended, ledger)
         if not self.present():
             yield Unobservable(f"{self.projects} does not exist", MISSING, "missing")
@@ -69,7 +67,7 @@ class Claude(AgentSource):
         # A transcript is named for its session, so one that has only moved is still there.
         elsewhere = set(map(os.path.basename, names)) if missing else set()
         gone = {
-            name: last_change(ledger.cursor(name))
+            name: reading.saved_in(ledger.cursor(name)).modified
             for name in missing
             if name.endswith(".jsonl") and os.path.basename(name) not in elsewhere
         }
@@ -92,7 +90,7 @@ class Claude(AgentSource):
             with suppress(OSError):
                 if not path.startswith(tuple(foreign)):
                     files.append(describe(path, os.stat(path)))
-        return _read_files(files, ledger, [])
+        return reading.read_changed(files, ledger, [], _load_parsers)
 
     def session_in(self, environment: Mapping[str, str]) -> tuple[str | None, bool]:
         return environment.get("CLAUDE_CODE_SESSION_ID"), environment.get("SANDBOX_RUNTIME") == "1"
@@ -101,27 +99,10 @@ class Claude(AgentSource):
         return sessions.session_of(self.config, pid, started)
 
 
-def _read_files(
-    files: list[File], ledger: Ledger, errors: list[str]
-) -> Iterator[Batch | Unobservable]:
-    stamps = ledger.stamps()
-    changed = [file for file in files if stamps.get(file.name) != file.stamp]
-    for item in _parse([(file, ledger.cursor(file.name)) for file in changed]):
-        if isinstance(item, str):
-            errors.append(item)
-        else:
-            yield item
-    if errors:
-        more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-        yield Unobservable(errors[0] + more, UNREADABLE)
+def _load_parsers() -> reading.ReadFile:
+    from collectors.claude.reader import read_file
 
-
-def _parse(work: list[tuple[File, bytes | None]]) -> Iterator[Batch | str]:
-    if work:
-        # The parsers and the table of tools are slow to load, and often nothing is new.
-        from collectors.claude.reader import read_all
-
-        yield from read_all(work)
+    return read_file
 
 
 def _discard(ended: list[Path], ledger: Ledger) -> Batch:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
+from collectors.caching import pattern
 from collectors.claude import declarations, results, rows, sightings
 from collectors.claude.filepolicy import policy_text
 from collectors.claude.rows import Content, Damaged, Row
@@ -28,7 +29,7 @@ from collectors.records import (
     Gap,
     Sandboxing,
 )
-from collectors.redact import pattern, redact_command
+from collectors.redact import redact_command
 
 NOTIFICATION = (
     r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
@@ -77,14 +78,16 @@ class TranscriptParser:
         # The awaited commands as they were written, which diagnosis needs and no cursor may hold.
         self._written: dict[str, str] = {}
 
-    def recall(self, data: bytes) -> None:
-        """Take the awaited commands' text from lines that an earlier reading has passed."""
-        awaited = self.state.awaited
+    def recall(self, data: bytes) -> list[str]:
+        """Take awaited commands' text from lines that an earlier reading passed, and name them."""
+        awaited, found = self.state.awaited, []
         for row in rows.decode_rows(data):
             content = row.message.content if isinstance(row, Row) and row.message else ""
             for part in () if isinstance(content, str) else content:
                 if part.id in awaited and (given := rows.input_of(part)):
                     self._written[part.id] = given.command
+                    found.append(part.id)
+        return found
 
     def feed(self, data: bytes) -> None:
         """Read whole lines."""

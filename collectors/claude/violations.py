@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from collectors.caching import pattern
 from collectors.causes import Cause
 from collectors.denial import Denial
 from collectors.endpoints import endpoint, normalise
-from collectors.redact import pattern, redact_host, redact_text
+from collectors.redact import redact_host, redact_text
 from collectors.seatbelt.message import SYSTEM_POLICY, classify, parse_message
 
 OPEN, CLOSE = "<sandbox_violations>", "</sandbox_violations>"

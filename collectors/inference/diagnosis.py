@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from collectors import shell
+from collectors.caching import pattern
 from collectors.denial import Denial
 from collectors.inference import errors, mentions, network, symptoms
 from collectors.inference.files import FileJudge, Finding, is_users
@@ -14,7 +15,7 @@ from collectors.inference.run import Run
 from collectors.inference.shown import PLAIN, Showing
 from collectors.inference.suspicions import Suspicion
 from collectors.inference.translations import in_english
-from collectors.redact import pattern, redact_text
+from collectors.redact import redact_text
 
 # Errors in a tool's own words, which add nothing where the system's words are there too.
 VAGUE = ("unwritable", "no-connection", "failure")

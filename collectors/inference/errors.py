@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from collectors.redact import pattern
+from collectors.caching import pattern
 
 Error = Literal[
     "read-only", "not-permitted", "unreachable", "no-dns", "refused", "denied", "missing", "busy",

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from collectors.caching import pattern
 from collectors.causes import Cause
 from collectors.denial import Denial
 from collectors.inference import mentions, tools
@@ -11,7 +12,7 @@ from collectors.inference.run import Run
 from collectors.inference.shown import SHELLS, WRITERS, Showing
 from collectors.inference.suspicions import Suspicion
 from collectors.paths import home_of, is_under, physical
-from collectors.redact import pattern, redact_text
+from collectors.redact import redact_text
 
 Finding = Denial | Suspicion | None
 WRITING = (

@@ -2,10 +2,11 @@
 
 from functools import lru_cache
 
+from collectors.caching import pattern
 from collectors.endpoints import endpoint
 from collectors.inference.errors import Report
 from collectors.inference.run import Run
-from collectors.redact import pattern, redact_host
+from collectors.redact import redact_host
 
 MOST = 12
 URL = r"\b(?!unix:|file:)[a-z][a-z+]{1,15}://\S*"

@@ -1,5 +1,6 @@
 """Judge an error about a connection. The sandbox has a proxy, and no other way out."""
 
+from collectors.caching import pattern
 from collectors.denial import Denial
 from collectors.endpoints import split_endpoint
 from collectors.inference import mentions
@@ -7,7 +8,7 @@ from collectors.inference.errors import Report
 from collectors.inference.files import PRIVILEGED, Finding
 from collectors.inference.run import Run
 from collectors.inference.suspicions import Suspicion
-from collectors.redact import pattern, redact_text
+from collectors.redact import redact_text
 
 ERRORS = ("unreachable", "no-dns", "refused", "no-connection")
 SOCKET_PATH = r"\.(?:sock|socket|pipe|ipc)$|/\.s\.\w+|/S\.[\w.-]+$|/(?:bus|socket|agent\.\d+)$"

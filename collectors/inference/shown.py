@@ -4,9 +4,9 @@ import posixpath
 import re
 
 from collectors import shell
+from collectors.caching import pattern
 from collectors.inference.errors import Report
 from collectors.inference.run import Run
-from collectors.redact import pattern
 
 READERS = frozenset({"bat", "cat", "head", "less", "more", "tac", "tail", "zcat"})
 SEARCHERS = frozenset({"awk", "egrep", "fgrep", "grep", "jq", "rg", "sed", "zgrep"})

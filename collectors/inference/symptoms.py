@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from collectors.caching import pattern
 from collectors.denial import Denial
 from collectors.inference.catalogue import SYSTEM, TOOLS
 from collectors.inference.files import Finding
@@ -11,7 +12,7 @@ from collectors.inference.model import Symptom
 from collectors.inference.run import Run
 from collectors.inference.shown import Showing
 from collectors.inference.suspicions import Suspicion
-from collectors.redact import pattern, redact_host, redact_text
+from collectors.redact import redact_host, redact_text
 
 SYMPTOMS = (*SYSTEM, *(symptom for tool in TOOLS for symptom in tool.symptoms))
 NOISE = "|".join(tool.noise for tool in TOOLS if tool.noise)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from collectors import traced
+from collectors.caching import pattern
 from collectors.causes import Cause
 from collectors.denial import Denial
 from collectors.inference.diagnosis import Diagnosis, diagnose
@@ -21,7 +22,7 @@ def diagnose_trace(output: str, run: Run) -> Diagnosis:
     trace = traced.read(output)
     is_alone = len(steps(run.command)) == 1
     work = replace(run, command=traced.unwrapped(run.command or "")) if is_alone else run
-    printed = diagnose(traced.LINE.sub("", output), work)
+    printed = diagnose(pattern(traced.LINE).sub("", output), work)
     if trace is None:
         return printed if printed.denials else Diagnosis([], Suspicion.UNTRACED)
     denials = list(dict.fromkeys(_denial(refused, run) for refused in trace.refusals))

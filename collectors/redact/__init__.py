@@ -1,8 +1,9 @@
 """Remove secrets from text before it is stored."""
 
+from collectors.caching import pattern
 from collectors.redact.command import MAX_COMMAND, redact_command, redact_rule
 from collectors.redact.shapes import redact_message
-from collectors.redact.text import CUT, HIDDEN, pattern, redact_host, redact_text
+from collectors.redact.text import CUT, HIDDEN, redact_host, redact_text
 
 __all__ = [
     "CUT",

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from collectors.caching import pattern
 from collectors.redact import vocabulary
 from collectors.redact.programs import UNKNOWN, Role, Usage, usage_of
 from collectors.redact.shapes import EMPTY, MASKS, is_plain, keep, role_of_value
-from collectors.redact.text import HIDDEN, pattern
+from collectors.redact.text import HIDDEN
 
 PROGRAM = rf"\d?[A-Za-z_@*][\w.+:@/*{MASKS}-]*|[./~{MASKS}][\w.+:@/~* {MASKS}-]*|:|\["
 LONG_OPTION = r"(?s)(--?)(\d?[A-Za-z][A-Za-z\d_.:-]{0,60}(?:\*(?!\*))?)(?:(=)(.*))?"

@@ -1,10 +1,11 @@
 """Redact a whole command or a permission rule, and fit it into the store."""
 
 from collectors import caching, shell
+from collectors.caching import pattern
 from collectors.redact import syntax, tree
 from collectors.redact.programs import Role
 from collectors.redact.shapes import MASKS, keep
-from collectors.redact.text import CUT, pattern, redact_text
+from collectors.redact.text import CUT, redact_text
 
 MAX_COMMAND = 400
 # The room for each simple command's arguments. Every step is tried before a command is dropped.

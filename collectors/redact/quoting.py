@@ -2,8 +2,9 @@
 
 import re
 
+from collectors.caching import pattern
 from collectors.redact.shapes import MASKS
-from collectors.redact.text import HIDDEN, pattern
+from collectors.redact.text import HIDDEN
 
 SEGMENT = r"""(?s)'[^']*'|"(?>(?:[^"\\]+|\\.)*)"|\\.|[^'"\\]+|."""
 NEEDS_NO_QUOTES = rf"[\w@%+=:,./~*?\[\]{MASKS}-]*"

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from collectors.caching import pattern
 from collectors.redact import vocabulary
 from collectors.redact.programs import Role
-from collectors.redact.text import CUT, HIDDEN, MAX_TEXT, hide_tokens, pattern, redact_address
+from collectors.redact.text import CUT, HIDDEN, MAX_TEXT, hide_tokens, redact_address
 
 MASKS = r"\ue000-\uefff"
 # Says nothing of its own: masks, a wildcard, a mark.

@@ -4,7 +4,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from collectors import shell
-from collectors.redact.text import CUT, hide_tokens, pattern
+from collectors.caching import pattern
+from collectors.redact.text import CUT, hide_tokens
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -1,11 +1,9 @@
 """Redact paths, hosts and reasons. As evidence, they lose only what shows as secret."""
 
 import re
-from collections.abc import Callable
-from functools import cache
-from typing import AnyStr
 
 from collectors import caching
+from collectors.caching import pattern
 
 # Part of a word, or words of one simple command. It never hides another command.
 HIDDEN = "***"
@@ -35,9 +33,6 @@ CREDENTIALS = r"(?<=\w:/)(?:[^\s:/]*:.{1,200}|[^\s/]+)(?<!/)@|(?<![^\s/])[^\s:/]
 QUERY = r"\?[\w%.\[\]-]+=\S*"
 HOST = r"(?:[\w.*\ue000-\ue7ff-]+|\[[\da-fA-F:.]+\])(?::(?:\d{1,5}|[*\ue000-\ue7ff]))?"
 EVIDENT_HOST = r"(?:[\w.-]+\.[a-z]{2,}|localhost|\d+(?:\.\d+){3})(?::\d+)?"
-
-# Most runs meet few of these patterns, and compiling them all would double the start-up time.
-pattern: Callable[[AnyStr], re.Pattern[AnyStr]] = cache(re.compile)
 
 
 @caching.by_text(1 << 14, short=MAX_TEXT)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from collectors.caching import pattern
 from collectors.redact import syntax
 from collectors.redact.arguments import Arguments
 from collectors.redact.programs import Role, usage_of
 from collectors.redact.quoting import requote, substitutes, unquote
 from collectors.redact.shapes import is_plain, keep
-from collectors.redact.text import CUT, HIDDEN, pattern
+from collectors.redact.text import CUT, HIDDEN
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -56,8 +56,7 @@ def test_the_proof_replaces_the_suspicion_and_the_cursor_holds_no_secret(home):
     session, command = home.session(), "./build --password Zq7hunter2Xy"
 
     def read(cursor):
-        (batch,) = read_file(describe(str(session.path), session.path.stat()), cursor)
-        return batch
+        return read_file(describe(str(session.path), session.path.stat()), cursor)
 
     call = session.bash(command, SUSPECT, failed=True)
     first = read(None)

@@ -1,0 +1,61 @@
+"""A large file is read in parts, each from the cursor of the one before."""
+
+import pytest
+
+from collectors import files, reading
+from collectors.claude import reader
+from collectors.listing import describe
+from collectors.records import Batch
+
+SUSPECT = "OSError: [Errno 1] Operation not permitted"
+
+
+class Empty:
+    def stamps(self):
+        return {}
+
+    def cursor(self, name):
+        return None
+
+
+def read(*sessions):
+    found, errors = Batch(), []
+    listed = [describe(str(session.path), session.path.stat()) for session in sessions]
+    for batch in reading.read_changed(listed, Empty(), errors, lambda: reader.read_file):
+        found.extend(batch)
+    assert errors == []
+    return found
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(files, "BLOCK", 500)
+        monkeypatch.setattr(reader, "PART", 1000)
+
+    return shrink
+
+
+def test_parts_give_what_the_whole_gives(home, small_parts):
+    sessions = [home.session(), home.session()]
+    for number in range(40):
+        session = sessions[number % 2]
+        session.refuse(f"host{number}.test")
+        session.bash(f"./build --password Zq7hunter{number}", SUSPECT, failed=True)
+        session.unsandboxed(f"./build --password Zq7hunter{number}", retry=True)
+    whole = read(*sessions)
+    small_parts()
+    parts = read(*sessions)
+    assert len(whole.sightings) == 80 and set(parts.sightings) == set(whole.sightings)
+    assert {c for c in parts.commands if c.sandboxing != "pending"} == set(whole.commands)
+    assert len(parts.cursors) > 40 and parts.gaps == []
+    assert {c.name: c.stamp for c in parts.cursors} == {c.name: c.stamp for c in whole.cursors}
+
+
+def test_a_reading_goes_back_only_to_the_oldest_call_that_is_awaited(home, small_parts):
+    session = home.session()
+    for number in range(100):
+        session.bash(f"./build {number}", SUSPECT, failed=True)
+    small_parts()
+    saved = reading.saved_in(read(session).cursors[-1].state)
+    assert 0.9 < saved.pending_from / saved.position.offset < 1
