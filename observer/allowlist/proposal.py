@@ -97,14 +97,9 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
     evidence = _evidence(use, usage)
     if entry := everywhere.allowed_hosts.match(host, port):
         return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
-    granting = [
-        entry
-        for project in sorted(use.projects)
-        for entry in usage.policies[project].listed_hosts.all_matches(host, port)
-    ]
-    own = next((entry for entry in granting if _is_users_own(entry.file)), None)
-    if granting and not (own or use.unlisted or use.approved):
-        return "review", f"allowed only by {granting[0].file.name}, which comes with the repository"
+    if file := repository_grant(use, usage):
+        return "review", f"allowed only by {file.name}, which comes with the repository"
+    own = next((entry for entry in _granting(use, usage) if _is_users_own(entry.file)), None)
     named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
     if not evidence and not (own and named):
         return "review", _lack(use)
@@ -116,6 +111,19 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
             f"{evidence or 'named in a command'}; strict mode drops it from {own.file.name}",
         )
     return "allow", evidence
+
+
+def _granting(use: Use, usage: Usage) -> Iterator[Entry]:
+    for project in sorted(use.projects):
+        yield from usage.policies[project].listed_hosts.all_matches(use.host, use.port)
+
+
+def repository_grant(use: Use, usage: Usage) -> SettingsFile | None:
+    """The file that came with a repository, if nothing else let the work reach a host."""
+    if use.unlisted or use.approved or usage.policies[None].allowed_hosts.match(use.host, use.port):
+        return None
+    files = [entry.file for entry in _granting(use, usage)]
+    return files[0] if files and not any(map(_is_users_own, files)) else None
 
 
 def _of_other_agents(usage: Usage, beside: Iterable[Usage]) -> Iterator[Item]:

@@ -8,10 +8,15 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from collectors.endpoints import split_endpoint
+from observer.grants import domains
+
 VERSION = 1
 # It stands for the part of a path that was left out.
 CUT = "…"
 PROJECT = "<project>"
+# The source of a gap that is in all of them.
+EVERY_SOURCE = "observer"
 
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Counts = dict[str, Count]
@@ -88,6 +93,7 @@ class Day(Line, tag="day"):
     coverage: dict[str, Counts] = {}
     hosts: dict[str, Counts] = {}
     outside: Counts = {}
+    by_repository: list[str] = []
     denials: list[Denial] | None = None
     examples: dict[str, Text] = {}
     earlier: Tally | None = None
@@ -100,6 +106,12 @@ class End(Line, tag="end"):
 
     lines: int
     crc32: int
+
+
+def is_endpoint(target: str) -> bool:
+    """Whether it is a host, or a wildcard that a command declared, with or without a port."""
+    host, port = split_endpoint(target)
+    return domains.is_host(host.removeprefix("*.")) and (port is None or 0 < port < 65536)
 
 
 def encode(lines: Iterable[Line]) -> Iterator[bytes]:

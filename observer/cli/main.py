@@ -12,31 +12,37 @@ import click
 from observer import __version__, errors
 from observer.terminal import discard, warn
 
-# Each command's module is imported only when it runs.
-COMMANDS = {
-    "report": "report",
-    "events": "events",
-    "init": "setup",
-    "fix": "fix",
-    "run": "run",
-    "hosts": "hosts",
-    "propose": "propose",
-    "replay": "replay",
-    "undo": "setup",
-    "doctor": "doctor",
-    "explain": "explain",
-    "probe": "probe",
-    "trace": "trace",
-    "plugin": "plugin",
-    "daemon": "daemon",
-    "service": "service",
-    "status": "status",
-    "audit-rules": "audit_rules",
-    "demo": "demo",
-    "config": "housekeeping",
-    "purge": "housekeeping",
-    "completion": "housekeeping",
+# By task, each command and its module, which is imported only when the command runs.
+TASKS = {
+    "See what the sandbox blocks": {
+        "report": "report",
+        "events": "events",
+        "trace": "trace",
+        "demo": "demo",
+    },
+    "Make your work run in it": {
+        "init": "setup",
+        "fix": "fix",
+        "plugin": "plugin",
+        "undo": "setup",
+    },
+    "Build an allowlist, alone or as a team": {
+        "run": "run",
+        "hosts": "hosts",
+        "propose": "propose",
+        "replay": "replay",
+        "export": "export",
+    },
+    "Check your settings": {"doctor": "doctor", "explain": "explain", "probe": "probe"},
+    "Keep watching": {
+        "daemon": "daemon",
+        "service": "service",
+        "status": "status",
+        "audit-rules": "audit_rules",
+    },
+    "Look after observer": dict.fromkeys(("config", "purge", "completion"), "housekeeping"),
 }
+COMMANDS = {name: module for commands in TASKS.values() for name, module in commands.items()}
 
 
 class Commands(click.Group):
@@ -50,11 +56,20 @@ class Commands(click.Group):
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, COMMANDS))
+        for task, names in TASKS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            # A summary that is too long for its line wraps, and is not cut short.
+            rows = [(f"{c.name:{widest}}", c.get_short_help_str(200)) for c in commands]
+            with formatter.section(task):
+                formatter.write_dl(rows)
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="observer")
 def observer() -> None:
-    """See what Claude Code's sandbox blocks, and build a strict allowlist from real work.
+    """See what the sandbox of Claude Code or Codex blocks, and build a strict allowlist.
 
     \b
     Example:

@@ -66,18 +66,19 @@ history_options = _together(
         help="Read saved evidence instead (- is stdin). Repeatable.",
     ),
 )
+source_option = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    type=click.Choice(config.SOURCE_NAMES),
+    help="Read exactly these sources. Repeatable.",
+)
 event_options = _together(
     history_options,
     click.option(
         "--process", default="", metavar="REGEX", callback=_regex, help="Only these programs."
     ),
-    click.option(
-        "--source",
-        "sources",
-        multiple=True,
-        type=click.Choice(config.SOURCE_NAMES),
-        help="Read exactly these sources. Repeatable.",
-    ),
+    source_option,
     click.option("--all", "everything", is_flag=True, help="Include background rows and noise."),
     json_option,
 )

@@ -1,6 +1,6 @@
 """What state each source is in, and what the sources together could not see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -66,16 +66,24 @@ def _remedy(
 
 def shortcomings(statuses: Sequence[SourceStatus], with_gaps: bool = True) -> list[str]:
     """Why the sources together did not see everything. Empty means that they did."""
-    seeing = {status.name: status for status in statuses if status.state == "observed"}
     found = []
+    for status, gap in unseen(statuses):
+        if gap is None:
+            found.append(f"{status.name}: {status.reason}")
+        elif with_gaps:
+            found.append(f"{status.name} has a gap: {gap.reason}")
+    return list(dict.fromkeys(found))
+
+
+def unseen(statuses: Sequence[SourceStatus]) -> Iterator[tuple[SourceStatus, Gap | None]]:
+    """Each gap that no twin makes up for, or with None, a source that is blind."""
+    seeing = {status.name: status for status in statuses if status.state == "observed"}
     for status in statuses:
         twin = seeing.get(status.source.twin or "") if status.source else None
         if status.state == "unobservable" and not twin:
-            found.append(f"{status.name}: {status.reason}")
-        elif status.state != "absent" and with_gaps:
-            gaps = [gap for gap in status.gaps if not (twin and _makes_up(twin, gap))]
-            found += [f"{status.name} has a gap: {gap.reason}" for gap in gaps]
-    return list(dict.fromkeys(found))
+            yield status, None
+        elif status.state != "absent":
+            yield from ((status, gap) for gap in status.gaps if not (twin and _makes_up(twin, gap)))
 
 
 def _makes_up(twin: SourceStatus, gap: Gap) -> bool:

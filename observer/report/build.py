@@ -107,9 +107,9 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
         report.seen += event.count
         if event.time:
             report.minutes[int(event.time // 60)] += event.count
-    report.denials = sorted(_with_remedies(snapshot, grouping.groups(), policies), key=_urgency)
+    report.denials = sorted(with_remedies(snapshot, grouping.groups(), policies), key=urgency)
     report.suspects.gather(snapshot, filters.process)
-    report.agents = {name: _commands(snapshot.of(name)) for name in snapshot.agents}
+    report.agents = {name: command_counts(snapshot.of(name)) for name in snapshot.agents}
     report.commands = {way: sum(counts[way] for counts in report.agents.values()) for way in RAN}
     if report.commands["unsandboxed"]:
         report.outside = unsandboxed(snapshot)
@@ -119,7 +119,7 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
     return report
 
 
-def _commands(snapshot: Snapshot) -> dict[str, int]:
+def command_counts(snapshot: Snapshot) -> dict[str, int]:
     counts = dict.fromkeys(RAN, 0)
     for session, project, sandboxing, count in snapshot.records.command_counts(snapshot.span):
         if sandboxing in RAN and snapshot.request.scope.includes(session, project):
@@ -127,7 +127,7 @@ def _commands(snapshot: Snapshot) -> dict[str, int]:
     return counts
 
 
-def _with_remedies(snapshot: Snapshot, groups: list[Group], usual: Policies) -> Iterator[Denial]:
+def with_remedies(snapshot: Snapshot, groups: list[Group], usual: Policies) -> Iterator[Denial]:
     """Each under its own agent's policy. The `usual` one is also for a row that is no agent's."""
     is_noise = noise_test(snapshot.request.config)
     local = not snapshot.request.files
@@ -154,7 +154,7 @@ def _with_remedies(snapshot: Snapshot, groups: list[Group], usual: Policies) -> 
         yield Denial(group, found, sample.agent, case)
 
 
-def _urgency(denial: Denial) -> tuple[object, ...]:
+def urgency(denial: Denial) -> tuple[object, ...]:
     group = denial.group
     background = group.sample.attribution == "background"
     return not denial.remedy.alarm, background, -group.count, -(group.last or 0), group.target or ""

@@ -1,11 +1,11 @@
 """Stage 2 in another file than user settings, as far as that file's scope can hold it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from observer.agents.claude import files as settings_files
-from observer.agents.claude import keys, profile
+from observer.agents.claude import keys, profile, stages
 from observer.agents.claude.model import Settings
 from observer.agents.drafts import Draft
 from observer.agents.settings import TRUSTED, Data, Scope, SettingsFile
@@ -14,6 +14,26 @@ from observer.grants.hosts import PROBE_HOST
 DENY_RULES = "permissions.deny"
 # Any other path starts from the settings file, and would mean another place in a copy.
 HIDING_RULE = re.compile(r"Read\((?:~/|//|\*\*/)")
+# Where observer keeps its evidence and its config unless it is told otherwise, on either system.
+USUAL_PATHS = (
+    "~/.local/state/observer",
+    "~/.config/observer",
+    "~/Library/Application Support/observer",
+)
+PROTECTIONS = (keys.DENY_READ, keys.CREDENTIAL_FILES, keys.CREDENTIAL_VARIABLES, DENY_RULES)
+
+
+def managed(file: SettingsFile, entries: Iterable[str]) -> Draft:
+    """Stage 1's protections, and an allowlist that no other scope can add to."""
+    team = stages.stage_two(file, entries)
+    team.switch_on(keys.MANAGED_ONLY)
+    team.merge(keys.ALLOWED, [])
+    team.merge(keys.DENY_WRITE, list(USUAL_PATHS))
+    # Stage 1 leaves alone a credential that the file masks.
+    first = stages.stage_one(file, carve_outs=False)
+    for key in (keys.DENIED, *PROTECTIONS):
+        team.merge(key, first.items(key))
+    return team
 
 
 def draft(file: SettingsFile, user: Draft, is_wanted: Callable[[str], bool]) -> Draft:

@@ -1,0 +1,1 @@
+"""Turn what this machine saw into a bundle."""
