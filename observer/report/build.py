@@ -74,6 +74,7 @@ class Report(Struct):
     minutes: Counter[int] = field(default_factory=Counter)
     confined: bool = False
     note: str | None = None
+    shortcomings: list[str] = []
 
     def exit_code(self, failing: Collection[str] = ()) -> int:
         """With some `failing` kinds, other denials are no failure. What was not seen still is."""
@@ -115,6 +116,7 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
         report.outside = unsandboxed(snapshot)
     shortcomings = report.suspects.shortcomings + snapshot.shortcomings
     shortcomings += status.unvouched(report.agents)
+    report.shortcomings = shortcomings
     report.status = status.decide(snapshot.fault, shortcomings, report.seen, report.commands)
     return report
 
