@@ -16,16 +16,36 @@ from collectors.source import BinaryFormat, Format, Source, Unreadable
 GZIP, BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
 FORMATS_HINT = "give a transcript, a debug log, `log` output, audit.log, dmesg or journal output"
 SNIFFED = 1 << 16
+# A pipe cannot be read twice, so one whose start was looked at stays open.
+_peeked: dict[str, io.BufferedReader] = {}
+
+
+def opened(name: str) -> io.BufferedReader:
+    """`-` is standard input."""
+    if name in _peeked:
+        return _peeked.pop(name)
+    return open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-")
+
+
+def start_of(name: str) -> bytes:
+    """The first bytes of a file, which are still there for `opened`."""
+    file = opened(name)
+    start = file.peek(SNIFFED)
+    if name == "-" or not file.seekable():
+        _peeked[name] = file
+    else:
+        file.close()
+    return start
 
 
 def read(
     name: str, sources: Sequence[Source]
 ) -> Iterator[tuple[Source | None, Batch | Unobservable]]:
-    """Yield each batch of a file (`-` is standard input) with its source, and at least one item."""
+    """Yield each batch of a file with its source, and at least one item."""
     source = None
     owners = {form: source for source in sources for form in source.formats()}
     try:
-        with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
+        with opened(name) as file:
             source, batches = _open(storable(name), file, owners)
             yield source, Batch()
             yield from ((source, batch) for batch in batches)
