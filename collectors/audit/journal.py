@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from collectors.audit.auditlog import LIMITS
 from collectors.audit.canary import AuditCanary
 from collectors.audit.machine import PERSISTENT_JOURNAL, VOLATILE_JOURNAL
-from collectors.process import ToolError
 from collectors.records import Batch, Ledger, Span, Unobservable
 from collectors.source import BinaryFormat, Canary, Format, Source
 
@@ -51,6 +50,8 @@ class Journal(Source):
         return Reader(self.directory, self.limit)
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        from collectors.process import ToolError
+
         try:
             files = self._files()
             # Without permission, the library and journalctl both give nothing and no error.
