@@ -24,6 +24,18 @@ class Unreadable(Exception):
     """A saved file cannot be read, and the message names the cause."""
 
 
+class Clock(Struct, frozen=True):
+    """How one style of a format dates its rows, so that those outside a window need no parsing.
+
+    `row` is a pattern for a dated row, from the line end before it. `times` gets whole rows and the
+    window. It gives the time of each row to within a minute, or others that lie no further from the
+    window, and None for anything that matters at any time.
+    """
+
+    row: bytes
+    times: Callable[[memoryview, Span], Iterable[float | None]]
+
+
 class Format(Struct, frozen=True):
     """A form in which a source's evidence is saved. `read` gets a name, and blocks of whole lines.
 
@@ -37,6 +49,7 @@ class Format(Struct, frozen=True):
     has_title: bool = False
     loose: bool = False
     wider: "Format | None" = None
+    clocks: tuple[Clock, ...] = ()
 
 
 class BinaryFormat(Struct, frozen=True):
