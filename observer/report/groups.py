@@ -20,11 +20,14 @@ COMMANDS_KEPT = 5
 # Past this many groups, further targets are gathered by their kind and cause.
 MAX_GROUPS = 5000
 REMEMBERED = 10_000
+# A folded group names this many of its targets, and all groups together this many.
+PATHS_KEPT, ALL_PATHS_KEPT = 500, 10_000
 
 
 class Group(Struct):
     """`sample` is its latest event. `targets` is how many different ones it stands for.
 
+    Where that is more than one, `paths` has the first of them.
     It is `tolerated` while each of its events is a read that a command did without.
     """
 
@@ -40,6 +43,7 @@ class Group(Struct):
     projects: dict[str, None] = {}
     machines: set[str] = set()
     sources: set[str] = set()
+    paths: dict[str, None] = {}
     is_remainder: bool = False
     tolerated: bool = True
 
@@ -109,7 +113,7 @@ class Grouping:
         self._families: dict[tuple[object, ...], Family] = {}
         self._recent: dict[tuple[object, ...], Family] = {}
         self._distinct = DistinctCounter()
-        self._size = 0
+        self._size = self._paths = 0
 
     def add(self, event: Event) -> None:
         # With no target, what was tried is all that tells two denials apart.
@@ -165,6 +169,10 @@ class Grouping:
 
     def _widen(self, family: Family, whole: Group, name: object) -> None:
         self._distinct.add(id(family), name)
+        has_room = len(whole.paths) < PATHS_KEPT and self._paths < ALL_PATHS_KEPT
+        if has_room and isinstance(name, str) and name not in whole.paths:
+            whole.paths[name] = None
+            self._paths += 1
         if whole.target and isinstance(name, str) and not is_under(name, whole.target):
             whole.target = posixpath.commonpath([whole.target, name])
 
