@@ -21,7 +21,7 @@ def test_a_refused_host_has_its_reason_command_and_session(home):
         "cause": "not-approved", "operation": "network-outbound", "target": "a.test:8443", "process": "curl", "pid": None,
         "count": 1, "reason": "user denied", "session": session.id, "project": session.cwd,
         "command": "curl https://A.test.:8443", "evidence": "recorded", "attribution": "session",
-        "basis": "transcript",
+        "basis": "transcript", "agent": "claude",
     }  # fmt: skip
 
 
