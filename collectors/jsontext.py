@@ -1,6 +1,7 @@
 """Decode JSON rows as real tools write them."""
 
 import json
+from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
@@ -32,6 +33,20 @@ class Objects:
     @property
     def inside(self) -> bool:
         return self._lines is not None
+
+    def lines(self, text: str) -> Iterator[str]:
+        """Add each before taking the next. Those within an object come as one, which is faster."""
+        at, last = 0, len(text) - text.endswith("\n")
+        while at <= last:
+            if not self.inside:
+                end = text.find("{\n", at) + 1 or last
+                yield from text[at:end].split("\n")
+            else:
+                is_closing = text.startswith(self._closing, at)
+                end = text.find("\n" if is_closing else f"\n{self._closing}", at)
+                end = last if end < 0 else end
+                yield text[at:end].replace("\n", "")
+            at = end + 1
 
     def takes(self, line: str) -> bool:
         return self.inside or line.lstrip().startswith(("{", "[{"))
