@@ -7,26 +7,17 @@ import random
 import time
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+from benchmarks import calls
 
 DAY = 86400
 # Above any real pid, so that attribution looks at no process.
 PID = 5_000_000
 WORDS = ["app", "core", "utils", "models", "views", "api", "client", "server", "config", "index"]
-COMMANDS = [
-    "git status --short",
-    "git diff HEAD~{n} -- src/{a}/{b}.py | head -{n}0",
-    "cd src/{a} && python -m pytest tests/test_{b}.py -x -q -k case{n} 2>&1 | tail -20",
-    "rg -n '{a}_{b}{n}' --type=py src/",
-    "ls -la src/{a}/{b}{n}",
-    "NODE_ENV=test npm run build -- --scope {a}{n}",
-    "cat > /tmp/{a}{n}.py <<'EOF'\nimport {b}\nprint({b}.run({n}))\nEOF\npython /tmp/{a}{n}.py",
-    "git commit -m 'Fix {a} in {b}, part {n}'",
-    "curl -sS -H 'Accept: text/plain' https://{host}/v1/{a}?page={n}",
-    "sed -n '{n},{n}9p' src/{a}/{b}.ts",
-]
 USAGE = {
     "input_tokens": 4,
     "cache_creation_input_tokens": 812,
@@ -47,6 +38,18 @@ POLICY = {
 
 def stamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The mean `calls` of a session, the share of commands that fail, and a script's mean size."""
+
+    calls: int = 60
+    failing: float = 0.08
+    script: int = 600
+
+
+USUAL = Shape()
 
 
 class Session:
@@ -78,15 +81,14 @@ class Session:
     def log(self, text: str) -> None:
         self.debug.append(f"{stamp(self.time + 0.001 * (len(self.debug) % 100))} {text}\n")
 
-    def turn(self, output_size: float) -> None:
+    def turn(self, output_size: float, shape: Shape = USUAL) -> None:
         """Four tool calls in ten are Bash. Of those, 10% use the network and 3% are denied."""
         dice, call = self.dice, f"toolu_{self.dice.getrandbits(96):x}"
-        output = self.text(dice.lognormvariate(0, 1.2) * output_size)
+        bash, size = dice.random() < 0.4, dice.lognormvariate(0, 1.2) * output_size
+        output = calls.listing(dice, size) if bash and dice.random() < 0.5 else self.text(size)
         host = f"host{int(dice.paretovariate(0.7)) % 150}.test"
-        command = dice.choice(COMMANDS).format(
-            a=dice.choice(WORDS), b=dice.choice(WORDS), n=dice.randrange(200), host=host
-        )
-        bash = dice.random() < 0.4
+        script = self.text(dice.expovariate(1 / shape.script))
+        command = calls.fill(dice, dice.choice(calls.COMMANDS), host=host, script=script)
         given = {"command": command, "description": self.text(40)} if bash else {"file_path": "/a"}
         use = {"type": "tool_use", "id": call, "name": "Bash" if bash else "Read", "input": given}
         message = {"id": f"msg_{call}", "role": "assistant", "model": "m", "usage": USAGE}
@@ -95,10 +97,13 @@ class Session:
             self.row("assistant", message=message | {"content": [said]})
         self.row("assistant", message=message | {"content": [use]})
         fields: dict[str, Any] = {}
+        failed = bash and dice.random() < shape.failing
+        if failed:
+            output = f"Exit code 1\n{output}\n{calls.fill(dice, dice.choice(calls.FAILURES))}"
         if bash:
             fields, error = self._outcome(call, host if "curl" in command else None)
             output += error
-        result = {"tool_use_id": call, "type": "tool_result", "content": output}
+        result = {"tool_use_id": call, "type": "tool_result", "content": output, "is_error": failed}
         outcome = {"stdout": output, "stderr": "", "interrupted": False}
         self.row("user", message={"content": [result]}, toolUseResult=outcome, **fields)
 
@@ -123,17 +128,25 @@ class Session:
 
 
 def history(
-    claude: Path, seed: int, sessions: int, days: float, output_size: float, debug: bool = False
+    claude: Path,
+    seed: int,
+    sessions: int,
+    days: float,
+    output_size: float,
+    debug: bool = False,
+    shape: Shape = USUAL,
 ) -> None:
-    """Sessions of 60 tool calls on average, spread evenly up to now."""
+    """Sessions spread evenly up to now."""
     dice, now = random.Random(seed), time.time()
     # Source code is what tools mostly print.
     prose = "".join(path.read_text() for path in sorted(Path(json.__file__).parent.glob("*.py")))
     (claude / "debug").mkdir(parents=True, exist_ok=True)
     for number in range(sessions):
-        session = Session(dice, now - 800 - days * DAY * number / sessions, prose)
-        for _ in range(dice.randint(10, 110) if output_size else 1):
-            session.turn(output_size)
+        # No call takes more than 12 s, and few take as long.
+        start = now - 13 * shape.calls - 20 - days * DAY * number / sessions
+        session = Session(dice, start, prose)
+        for _ in range(dice.randint(shape.calls // 6, shape.calls * 11 // 6) if output_size else 1):
+            session.turn(output_size, shape)
         files = {f"projects/{session.cwd.replace('/', '-')}/{session.id}.jsonl": session.rows}
         files |= {f"debug/{session.id}.txt": session.debug} if debug else {}
         for name, lines in files.items():
