@@ -16,12 +16,14 @@ SOURCES = {
 HEAVY = {
     *("concurrent", "ctypes", "multiprocessing", "psutil", "publicsuffixlist", "rich"),
     *("system_calls", "systemd", "tomllib", "tree_sitter", "tree_sitter_bash"),
+    *("hashlib", "socket", "subprocess"),
     *("google", "opentelemetry", "tomlkit", "zstandard"),
 }
 # These load a command, or a collector's parsers, only when it is needed.
 LAZY = {
     *("observer.__main__", "observer.cli.daemon", "observer.cli.propose", "observer.cli.report"),
-    "observer.otlp.extra",
+    *("observer.ingest.access", "observer.otlp.extra", "observer.report.build"),
+    *("collectors.redact.command", "observer.store.database"),
     *("collectors.audit.auditlog", "collectors.audit.journal"),
     *("collectors.claude.source", "collectors.seatbelt.formats", "collectors.seatbelt.source"),
 }
