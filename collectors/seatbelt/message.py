@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from collectors import caching
 from collectors.causes import Cause
 from collectors.records import Kind
 
@@ -60,7 +59,6 @@ class Message(Struct, frozen=True, gc=False):
     payload: str | None = None
 
 
-@caching.by_text(4096, short=2000)
 def parse_message(text: str) -> Message | None:
     """Read one Seatbelt message. Rows that are no verdict give None."""
     match = MESSAGE.match(text)

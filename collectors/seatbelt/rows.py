@@ -1,34 +1,40 @@
 """Turn rows of the unified log, in any `log` style or copied from Console, into sightings."""
 
 import re
-import zlib
-from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from collectors import jsontext
-from collectors.records import Batch, Gap, Sighting
-from collectors.redact import redact_command, redact_text
+from collectors.records import Batch, Gap, Route, Sighting
 from collectors.seatbelt import output
-from collectors.seatbelt.message import SYSTEM_POLICY, VERDICT, Message, classify, parse_message
+from collectors.seatbelt.message import VERDICT
+from collectors.seatbelt.sightings import sighting_in
 
 SANDBOXD = "/usr/libexec/sandboxd"
 HEADER = re.compile(output.HEADER)
 REFUSAL = re.compile(output.REFUSAL)
 POLICY = re.compile(r"S(?:andbox|ystem Policy): ")
 REPEATS = re.compile(r"\d+ duplicate reports? for $")
-STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d:?\d\d|Z)?")
+STAMP = re.compile(
+    r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d):([0-5]\d(?:\.\d+)?)([+-]\d\d:?\d\d|Z)?", re.ASCII
+)
+# The columns in which `log` names the kernel: in the compact and syslog styles, and in its default.
+KERNEL = r"[\w.-]++ ++kernel\[0(?::\w++)?\]:?|0x\w++ ++\w++ ++0x\w++ ++0 ++0 ++kernel:"
+# All that comes before the message in such a row.
+KERNEL_ROW = re.compile(
+    rf"{STAMP.pattern} ++(?:{KERNEL}) (?:\(Sandbox\) )?"
+    rf"(?=(?:\d++ duplicate reports? for )?{POLICY.pattern})",
+    re.ASCII,
+)
 ROW = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|\S+\s+\d\d:\d\d:\d\d\.\d|\w{3} +\d+ \d\d:\d\d")
 # Who wrote a text row: `name[pid` (compact, syslog), `pid ttl name:` (default), or a column.
 SENDER = re.compile(r"(?<!\S)([^\s\[\]]+)\[(\d+)| (\d+) +\d+ +([^:]+):|\d[+-]\d{4}\s+(\S[^\t]*)")
 LEGACY = re.compile(r"(?:sandboxd|kernel)\[\d+\](?: \(\[\d+\]\))?: ")
 BARE = re.compile(rf"[^\n]{{1,128}}?{VERDICT}")
-TOOL_USE_ID = re.compile(r"(?:srv)?toolu_[\w-]+")
-OPAQUE_ID = re.compile(r"(?=.*\d)[\w-]{16,}")
 # Equal lines are counted among this many different ones.
 REMEMBERED = 50_000
 
@@ -45,73 +51,56 @@ class Record(Struct, rename="camel"):
     finished: int | None = None
 
 
-class Row(Struct, frozen=True, gc=False):
-    """A message from a sender that cannot be forged. `identity` is equal in two copies of it."""
-
-    message: Message
-    time: float | None
-    identity: str
-    from_sandboxd: bool
-
-
 class LogParser:
-    """Feed it whole lines. It yields rows, and notes losses and whether it knew the format."""
+    """Feed it whole lines. It gives sightings and losses, and notes whether it knew the format."""
 
     def __init__(self) -> None:
         self.recognised = False
         self.refusal: str | None = None
-        self._losses: list[tuple[float | None, float | None, str]] = []
+        self._batch = Batch()
         self._lost: str | None = None
         self._time: float | None = None
         self._objects = jsontext.Objects()
-        self._open: tuple[str, str] | None = None
+        # A text row that may go on: all before its message, the message, its time and its sender.
+        self._open: tuple[str, str, float | None, str] | None = None
         # The line after the open row: its tag, or the start of a report, whose rest is not needed.
         self._sequel = ""
+        self._moment = ""
         self._seen: dict[str, int] = {}
         self._times_forgotten = 0
 
     def read(self, data: bytes, last: bool = False) -> Batch:
         """What whole lines come to. Unless they are the `last`, a row may go on in the next."""
-        rows: Iterable[Row] = self.feed(data.decode(errors="replace")) if data else ()
+        if data:
+            self._feed(data.decode(errors="replace"))
         if last:
-            rows = chain(rows, self.close())
-        sightings = [sighting for row in rows if (sighting := to_sighting(row))]
-        return Batch(sightings=sightings, gaps=self.take_gaps())
+            self._close_text()
+            if self._objects.inside:
+                self._lost = "the log ends in the middle of a row"
+            self._advance(None)
+        batch, self._batch = self._batch, Batch()
+        return batch
 
-    def feed(self, text: str) -> Iterator[Row]:
-        for line in text.removesuffix("\n").split("\n"):
-            if self._open:
-                if self._continues(line):
-                    self._sequel = self._sequel or line
-                    continue
-                if row := self._close_text():
-                    yield row
-            if self._objects.takes(line):
-                if whole := self._objects.add(line):
-                    yield from self._json(whole)
+    def _feed(self, text: str) -> None:
+        objects = self._objects
+        for line in objects.lines(text):
+            if (found := KERNEL_ROW.match(line)) and not objects.inside:
+                self._close_text()
+                self._open = found[0], line[found.end() :], _time_of(found), "kernel"
+            elif self._open and self._continues(line):
+                self._sequel = self._sequel or line
             else:
-                self._line(line)
-
-    def close(self) -> Iterator[Row]:
-        if self._open and (row := self._close_text()):
-            yield row
-        if self._objects.inside:
-            self.lose("the log ends in the middle of a row")
-        self._advance(None)
-
-    def lose(self, reason: str) -> None:
-        self._lost = reason
-
-    def take_gaps(self) -> list[Gap]:
-        losses, self._losses = self._losses, []
-        return [
-            Gap(output.SOURCE, f"lost:{start}:{end}", start or end, end or start, reason)
-            for start, end, reason in losses
-        ]
+                self._close_text()
+                if not objects.takes(line):
+                    self._line(line)
+                elif whole := objects.add(line):
+                    self._json(whole)
 
     def _advance(self, time: float | None) -> None:
         if self._lost:
-            self._losses.append((self._time, time, self._lost))
+            start, end = self._time, time
+            gap = Gap(output.SOURCE, f"lost:{start}:{end}", start or end, end or start, self._lost)
+            self._batch.gaps.append(gap)
             self._lost = None
         self._time = time or self._time
 
@@ -127,34 +116,33 @@ class LogParser:
             start = found.start()
             if line.endswith(" for ", 0, start) and (repeats := REPEATS.search(line, 0, start)):
                 start = repeats.start()
-            self._open = line[:start], line[start:]
+            self._open_text(line[:start], line[start:])
         elif line.startswith(output.DROPPED):
-            self.recognised = True
-            self.lose("the log dropped messages")
+            self.recognised, self._lost = True, "the log dropped messages"
         elif HEADER.match(line):
             self.recognised = True
         elif REFUSAL.match(line):
             self.recognised, self.refusal = True, line.strip()
         elif found := LEGACY.search(line):
-            self._open = line[: found.end()], line[found.end() :]
+            self._open_text(line[: found.end()], line[found.end() :])
         elif ") " in line and not ROW.match(line) and BARE.match(line):
-            self._open = "", line.strip()
+            self._open_text("", line.strip())
         elif " deny(" in line and self.recognised:
-            self.lose("a denial in the log could not be parsed")
+            self._lost = "a denial in the log could not be parsed"
         elif "(Sandbox)" in line or "[com.apple.sandbox" in line:
             self.recognised = True
 
-    def _json(self, text: str) -> Iterator[Row]:
+    def _json(self, text: str) -> None:
         try:
             found = jsontext.decode(_decoder, text)
         except jsontext.UNREADABLE:
             if self.recognised or '"eventType"' in text:
-                self.lose("a row of the log could not be parsed")
+                self._lost = "a row of the log could not be parsed"
             return
         for record in found if isinstance(found, list) else [found]:
-            yield from self._record(record)
+            self._record(record)
 
-    def _record(self, record: Record) -> Iterator[Row]:
+    def _record(self, record: Record) -> None:
         if record.finished is not None:
             self.recognised = True
         if record.event_type is None and record.event_message is None:
@@ -162,50 +150,56 @@ class LogParser:
         self.recognised = True
         time = parse_time(record.timestamp)
         if record.event_type == "lossEvent":
-            self.lose("the log dropped messages")
+            self._lost = "the log dropped messages"
         self._advance(time)
         from_sandboxd = record.process_image_path == SANDBOXD
         if record.process_id != 0 and not from_sandboxd:
             return
-        if message := self._message(record.event_message or ""):
+        if said := self._message(record.event_message or ""):
             # Wall times differ between `show` and `stream`, and this clock does not.
-            identity = str(record.mach_timestamp or record.timestamp)
-            yield Row(message, time, identity, from_sandboxd)
+            key = f"{record.mach_timestamp or record.timestamp}{said.key}"
+            self._add(said, key, time, "sandboxd" if from_sandboxd else "kernel")
 
-    def _close_text(self) -> Row | None:
-        assert self._open is not None
-        (prefix, text), self._open = self._open, None
+    def _open_text(self, prefix: str, text: str) -> None:
+        self._open = prefix, text, parse_time(prefix), _sender(prefix)
+
+    def _close_text(self) -> None:
+        if self._open is None:
+            return
+        (prefix, text, time, sender), self._open = self._open, None
         if self._sequel:
             text, self._sequel = f"{text}\n{self._sequel}", ""
-        time = parse_time(prefix)
         self._advance(time)
-        sender = "kernel" if "kernel[0" in prefix[:48] else _sender(prefix)
         if sender not in ("kernel", "sandboxd"):
             self.recognised = True
-        elif message := self._message(text):
-            self.recognised = True
-            identity = self._identity(prefix, text, dated=time is not None)
-            return Row(message, time, identity, sender == "sandboxd" or message.report)
-        return None
+        elif said := self._message(text):
+            key = f"{prefix.strip()}#{self._number(prefix + text, time)}{said.key}"
+            self._add(said, key, time, "sandboxd" if sender == "sandboxd" else said.route)
 
-    def _identity(self, prefix: str, text: str, dated: bool) -> str:
+    def _number(self, line: str, time: float | None) -> int:
         """Text times are coarse or absent, so equal lines are told apart by their number."""
-        line = prefix + text
-        if dated and line[:23] not in self._seen:
-            self._seen, self._times_forgotten = {line[:23]: 0}, 0
-        elif len(self._seen) > REMEMBERED:
-            self._seen = {line[:23]: 0}
+        moment = line[:23]
+        if time is not None and moment != self._moment:
+            self._moment, self._seen, self._times_forgotten = moment, {line: 1}, 0
+            return 1
+        if len(self._seen) >= REMEMBERED:
+            self._moment, self._seen = moment, {}
             self._times_forgotten += 1
         number = self._seen[line] = self._seen.get(line, 0) + 1
         # No number is given twice, though the count begins anew.
-        return f"{prefix.strip()}#{number + (self._times_forgotten << 32)}"
+        return number + (self._times_forgotten << 32)
 
-    def _message(self, text: str) -> Message | None:
-        message = parse_message(text)
-        if message is None and " deny(" in text:
+    def _message(self, text: str) -> Sighting | None:
+        said = sighting_in(text)
+        if said is not None:
             self.recognised = True
-            self.lose("a denial in the log could not be parsed")
-        return message
+        elif " deny(" in text:
+            self.recognised, self._lost = True, "a denial in the log could not be parsed"
+        return said
+
+    def _add(self, said: Sighting, key: str, time: float | None, route: Route) -> None:
+        if said.verdict == "denied":
+            self._batch.sightings.append(replace(said, key=key, time=time, route=route))
 
 
 _decoder = msgspec.json.Decoder(Record | list[Record])
@@ -226,50 +220,20 @@ def _sender(prefix: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _second(stamp: str, zone: str | None) -> float | None:
+def _minute(stamp: str, zone: str | None) -> float | None:
     try:
         return datetime.fromisoformat(stamp + (zone or "")).timestamp()
     except (ValueError, OverflowError):
         return None
 
 
+def _time_of(stamp: re.Match[str]) -> float | None:
+    minute, seconds, zone = stamp.groups()
+    start = _minute(minute, zone)
+    return start and start + float(seconds)
+
+
 def parse_time(text: str) -> float | None:
     """A time with no zone is local. A row with no date has no time."""
     found = STAMP.match(text)
-    if not found:
-        return None
-    stamp, fraction, zone = found.groups()
-    second = _second(stamp, zone)
-    return second and second + float(fraction or 0)
-
-
-def to_sighting(row: Row) -> Sighting | None:
-    message = row.message
-    if message.decision != "deny":
-        return None
-    call, command = None, None
-    if payload := message.payload:
-        if TOOL_USE_ID.fullmatch(payload):
-            call = payload
-        elif not OPAQUE_ID.fullmatch(payload) and "\ufffd" not in payload:
-            command = redact_command(payload)
-    repeats = message.count if message.duplicate else 0
-    checksum = zlib.crc32(
-        f"{message.process} {message.operation} {message.target} {repeats}".encode()
-    )
-    return Sighting(
-        output.SOURCE,
-        f"{row.identity}:{message.pid}:{checksum}",
-        row.time,
-        "sandboxd" if row.from_sandboxd else "kernel",
-        *classify(message.operation, message.target, message.policy),
-        message.operation,
-        message.target and redact_text(message.target),
-        redact_text(message.process),
-        message.pid,
-        message.count,
-        SYSTEM_POLICY if message.policy == SYSTEM_POLICY else None,
-        proof="tag" if message.tag and message.tag.startswith("CMD64_") else None,
-        call=call,
-        command=command,
-    )
+    return _time_of(found) if found else None

@@ -11,7 +11,7 @@ from collectors.audit.joiner import Joiner
 from collectors.audit.records import Record
 from collectors.redact import redact_text
 from collectors.seatbelt import rows
-from collectors.seatbelt.message import parse_message
+from collectors.seatbelt.sightings import sighting_in
 
 ROW = "Sandbox: cat(7) deny(1) file-read-data /a"
 TOKEN = "ghp" + "_" + "a1B2" * 9
@@ -37,7 +37,7 @@ def endless(start):
     [
         lambda: each(redact_text),
         lambda: each(shell.parse, "echo "),
-        lambda: each(parse_message, f"{ROW}\nViolation: "),
+        lambda: each(sighting_in, f"{ROW}\nViolation: "),
         lambda: endless(f"{ROW}\nViolation: deny\n"),
         lambda: endless("{\n"),
         lambda: list(entries.read_export(text.encode() for text in long_texts())),

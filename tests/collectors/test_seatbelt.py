@@ -3,8 +3,10 @@ import time
 
 import pytest
 
+from collectors.seatbelt import rows
 from collectors.seatbelt.message import parse_message
 from collectors.seatbelt.rows import LogParser
+from collectors.seatbelt.sightings import sighting_in
 from tests.support.home import targets, verdict
 from tests.support.kernel import NO_PID, seatbelt, stand_in_log, tag
 from tests.support.needs import shared
@@ -15,25 +17,60 @@ SANDBOXD = {"processID": 321, "processImagePath": "/usr/libexec/sandboxd"}
 
 def parse(text):
     parser = LogParser()
-    return parser, [*parser.feed(text), *parser.close()]
+    return parser, parser.read(text.encode(), last=True).sightings
 
 
-def test_public_rows_parse_to_their_expected_values():
+def test_public_rows_parse_to_their_expected_values(monkeypatch):
+    texts = []
+    monkeypatch.setattr(rows, "sighting_in", lambda text: texts.append(text) or sighting_in(text))
     for line in shared("seatbelt.jsonl").read_text().splitlines():
-        case = json.loads(line)
-        parser, rows = parse(case["text"])
-        assert len(rows) == len(case["expect"]), case["id"]
-        for row, expected in zip(rows, case["expect"], strict=True):
-            got = {name: getattr(row.message, name, None) for name in expected}
+        case, parser = json.loads(line), LogParser()
+        texts.clear()
+        batch = parser.read(case["text"].encode(), last=True)
+        messages, sightings = list(filter(None, map(parse_message, texts))), iter(batch.sightings)
+        for message, expected in zip(messages, case["expect"], strict=True):
+            got = {name: getattr(message, name, None) for name in expected}
             if "command" in expected:
-                got["command"] = row.message.payload
-                got["session_suffix"] = row.message.tag.rpartition("_END_")[2]
+                got["command"] = message.payload
+                got["session_suffix"] = message.tag.rpartition("_END_")[2]
+            sighting = next(sightings) if message.decision == "deny" else None
             if "reporter" in expected:
-                got["reporter"] = "sandboxd" if row.from_sandboxd else "kernel"
+                got["reporter"] = sighting.route
             assert got == expected, case["id"]
+        assert next(sightings, None) is None, case["id"]
         assert parser.recognised, case["id"]
         assert bool(parser.refusal) == ("unobservable" in case), case["id"]
-        assert bool(parser.take_gaps()) == ("loss" in case), case["id"]
+        assert bool(batch.gaps) == ("loss" in case), case["id"]
+
+
+def test_keys_are_those_that_stores_already_have():
+    row = f"2027-01-02 03:04:05.678 E  kernel[0:1a] (Sandbox) {WRITE}\n"
+    text = row + row + row.replace(") Sandbox", ") 2 duplicate reports for Sandbox") + WRITE + "\n"
+    keys = [s.key for s in parse(text + seatbelt(WRITE, machTimestamp=42))[1]]
+    assert keys == [
+        "2027-01-02 03:04:05.678 E  kernel[0:1a] (Sandbox)#1:5000000:310225269",
+        "2027-01-02 03:04:05.678 E  kernel[0:1a] (Sandbox)#2:5000000:310225269",
+        "2027-01-02 03:04:05.678 E  kernel[0:1a] (Sandbox)#1:5000000:4235446361",
+        "#1:5000000:310225269",
+        "42:5000000:310225269",
+    ]
+
+
+@pytest.mark.parametrize("lines_at_once", [1, 2, 5])
+def test_where_a_log_is_cut_into_blocks_changes_nothing(lines_at_once):
+    row = f"2027-01-02 03:04:05.678 E  kernel[0:1a] (Sandbox) {WRITE}"
+    records = [json.loads(seatbelt(f"{WRITE}{number}")) for number in range(3)]
+    lines = [row, tag("ls"), row, row, "Violation: deny(1)", "{", "x(1) deny(1) y", row]
+    lines += json.dumps(records, indent=2).split("\n")
+    lines += f"[{','.join(json.dumps(record, indent=2) for record in records)}]".split("\n")
+    parser, found = LogParser(), []
+    for start in range(0, len(lines), lines_at_once):
+        block = "".join(f"{line}\n" for line in lines[start : start + lines_at_once])
+        found += parser.read(block.encode()).sightings
+    found += parser.read(b"", last=True).sightings
+    assert found == parse("\n".join(lines))[1]
+    assert [s.route for s in found] == ["kernel", "kernel", "sandboxd", *["kernel"] * 7]
+    assert [s.command for s in found[:2]] == ["ls", None]
 
 
 @pytest.mark.parametrize(
@@ -69,6 +106,7 @@ def test_every_text_style_tells_the_kernel_from_a_forger(prefix, genuine):
 
 def test_a_program_called_kernel_is_a_forger():
     assert parse(f"2027-01-02 03:04:05.678 E  kernel[77:1a] (Sandbox) {WRITE}")[1] == []
+    assert parse(f"2027-01-02 03:04:05.678 E  x[7:1a] kernel[0] {WRITE}")[1] == []
     assert parse(seatbelt(WRITE, processID=77, processImagePath="/tmp/kernel"))[1] == []
 
 
