@@ -7,11 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from collectors.records import Batch, Gap, Ledger, Span, Unobservable
-from collectors.seatbelt.canary import SeatbeltCanary
-from collectors.seatbelt.formats import FORMATS
 from collectors.seatbelt.output import SOURCE
-from collectors.seatbelt.show import Slicer
-from collectors.seatbelt.stream import stream
 from collectors.source import BinaryFormat, Canary, Format, Source
 
 LOG = "/usr/bin/log"
@@ -28,12 +24,16 @@ class UnifiedLog(Source):
         self.command, self.limit, self.archive = command, limit, archive
 
     def formats(self) -> Sequence[Format | BinaryFormat]:
+        from collectors.seatbelt.formats import FORMATS
+
         return FORMATS
 
     def present(self) -> bool:
         return sys.platform == "darwin"
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
+        from collectors.seatbelt.show import Slicer
+
         horizon, kept = self._horizon(), []
         for start, end in ledger.uncovered(window):
             if start < horizon:
@@ -45,6 +45,8 @@ class UnifiedLog(Source):
         yield from Slicer(self.command, self.limit, ledger).read(kept)
 
     def follow(self, changed: Callable[[], None], stop: threading.Event) -> Iterator[Batch]:
+        from collectors.seatbelt.stream import stream
+
         for batch in stream(self.command, stop):
             if batch.gaps:
                 # `log show` has what the stream dropped, or records a gap of its own.
@@ -53,6 +55,8 @@ class UnifiedLog(Source):
             yield batch
 
     def canary(self) -> Canary:
+        from collectors.seatbelt.canary import SeatbeltCanary
+
         return SeatbeltCanary(self.command, self.limit)
 
     def _horizon(self) -> float:

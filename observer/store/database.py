@@ -13,7 +13,6 @@ from observer import locations
 from observer.errors import Refusal
 from observer.store import schema
 from observer.store.locks import ingest_lock
-from observer.store.migrations import upgrade
 from observer.store.schema import THIS_MACHINE, VERSION
 from observer.store.store import EVERY_SOURCE, Ledger, Store
 
@@ -67,13 +66,21 @@ def open_readonly(directory: Path) -> Store | None:
     return copy
 
 
+def upgrade(store: Store) -> None:
+    # The steps need the parsers, and a store is upgraded once.
+    from observer.store import migrations
+
+    migrations.upgrade(store)
+
+
 def open_throwaway(keyed: bool = True) -> Store:
     """SQLite keeps it in memory, and spills to an unlinked file of its own if it grows large.
 
     Only one that is `keyed` can be added to.
     """
     db = _connect("")
-    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -12000; {schema.TABLES}")
+    db.executescript("PRAGMA journal_mode = OFF")
+    db.executescript(f"PRAGMA cache_size = -12000; {schema.TABLES}")
     if keyed:
         db.execute(schema.SIGHTING_KEYS)
     return Store(db)
