@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ sqlite3.register_adapter(type(None), {None: None}.get)
 
 # One statement takes this many values, which is much faster than a statement a row.
 MAX_VALUES = 990
+# Fewer records than this are not worth a statement made for their shape.
+MANY = 200
 OUTCOME = (
     "end",
     "stage",
@@ -43,20 +45,20 @@ OUTCOME = (
 )
 INSERTS = {
     "sightings": (
-        f"INSERT INTO sightings (origin, {SIGHTING}) VALUES {{}} ON CONFLICT (key, source, origin)"
+        f"INSERT INTO sightings (origin, {SIGHTING}) {{}} ON CONFLICT (key, source, origin)"
         " DO UPDATE SET count = excluded.count, last = excluded.last"
         " WHERE verdict = 'allowed' AND excluded.count > count"
     ),
     "commands": (
-        f"INSERT INTO commands (origin, {COMMAND}) VALUES {{}} ON CONFLICT (call, start, origin)"
+        f"INSERT INTO commands (origin, {COMMAND}) {{}} ON CONFLICT (call, start, origin)"
         f" DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in OUTCOME)}"
         " WHERE (excluded.stage, excluded.original) > (stage, original)"
     ),
     "captures": (
-        "INSERT INTO captures VALUES {} ON CONFLICT (anchor, basis, start, origin)"
+        "INSERT INTO captures {} ON CONFLICT (anchor, basis, start, origin)"
         " DO UPDATE SET end = max(end, excluded.end)"
     ),
-    "gaps": "INSERT OR IGNORE INTO gaps VALUES {}",
+    "gaps": "INSERT OR IGNORE INTO gaps {}",
 }
 
 
@@ -165,16 +167,28 @@ class Ledger:
             self._db.executemany("INSERT INTO intervals VALUES (?, ?, ?, ?)", rows)
 
     def _insert(self, statement: str, records: list[Struct]) -> None:
+        """Binding is most of the cost, so a value that all records share is bound only once."""
         if not records:
             return
-        width = len(records[0].__struct_fields__)
-        row, step = f"({self._origin}{',?' * width})", MAX_VALUES // width
-        whole = len(records) - len(records) % step
-        many = statement.format(",".join([row] * step))
-        for start in range(0, whole, step):
-            values = chain.from_iterable(map(astuple, records[start : start + step]))
-            self._db.execute(many, list(values))
-        self._db.executemany(statement.format(row), map(astuple, records[whole:]))
+        columns = list(zip(*map(astuple, records), strict=True))
+        shared, varying, selected = [], [columns[0]], [str(self._origin), "column1"]
+        for column in columns[1:]:
+            if len(records) >= MANY and column == column[:1] * len(column):
+                shared.append(column[0])
+                selected.append("?")
+            else:
+                varying.append(column)
+                selected.append(f"column{len(varying)}")
+        row, step = f"({','.join('?' * len(varying))})", (MAX_VALUES - len(shared)) // len(varying)
+
+        def query(rows: int) -> str:
+            values = ",".join([row] * rows)
+            return statement.format(f"SELECT {','.join(selected)} FROM (VALUES {values}) WHERE 1")
+
+        many, rows = query(step), zip(*varying, strict=True)
+        for _ in range(len(records) // step):
+            self._db.execute(many, [*shared, *chain.from_iterable(islice(rows, step))])
+        self._db.executemany(query(1), ((*shared, *values) for values in rows))
 
     def _delete(self, table: str, column: str, values: Iterable[str]) -> None:
         query = f"DELETE FROM {table} WHERE origin = ? AND source = ? AND {column} = ?"

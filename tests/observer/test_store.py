@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from msgspec import structs
 
 from collectors.records import Batch, Command, Origin, Sighting, Span
 from observer.store import database, pruning
@@ -229,3 +230,16 @@ def test_a_shared_directory_keeps_its_mode_and_our_files_stay_private(home):
     home.run("init", "--apply", "--yes")
     assert home.state.stat().st_mode & 0o7777 == 0o1777
     assert {path.stat().st_mode & 0o077 for path in home.state.iterdir()} == {0}
+
+
+@pytest.mark.parametrize("count", [1, 199, 200, 1234])
+def test_records_come_back_as_they_went_in_whichever_values_they_share(count):
+    rows = [
+        Sighting("auditd", str(n), n + 0.5, "kernel", "other", "other", "open", f"/{n % 3}", pid=7)
+        for n in range(count)
+    ]
+    rows[count // 2] = structs.replace(rows[count // 2], pid=None, command="ls", count=2)
+    store = database.open_throwaway()
+    for _ in range(2):
+        store.ledger("auditd", Origin()).commit(Batch(sightings=rows))
+    assert list(records_of(store, "auditd").kernel_rows(Span(0, count))) == rows
