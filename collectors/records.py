@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from collectors.causes import Cause
 
@@ -157,6 +157,14 @@ class Batch(Struct):
     def extend(self, other: "Batch") -> None:
         for name in self.__struct_fields__:
             getattr(self, name).extend(getattr(other, name))
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        """Between processes, this is many times faster than pickling each record."""
+        return _unpack, (msgpack.encode(self),)
+
+
+def _unpack(data: bytes) -> Batch:
+    return msgpack.decode(data, type=Batch)
 
 
 class Ledger(Protocol):

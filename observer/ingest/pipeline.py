@@ -52,7 +52,7 @@ class Ingest:
 
     def commit(self, ledger: Ledger, items: Items, label: str) -> Unobservable | None:
         blind = None
-        for item in _guarded(items):
+        for item in guarded(items):
             if isinstance(item, Unobservable):
                 blind = item
                 continue
@@ -62,7 +62,7 @@ class Ingest:
         return blind
 
 
-def _guarded(items: Items) -> Iterator[Batch | Unobservable]:
+def guarded(items: Items) -> Iterator[Batch | Unobservable]:
     """A fault in one collector blinds its source, and leaves the others to be read."""
     try:
         yield from items
