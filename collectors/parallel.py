@@ -45,7 +45,7 @@ def spread(work: Callable[[Job], Result], jobs: Sequence[Job], size: int) -> Ite
         yield from (future.result() for future in waiting)
 
 
-def ahead(items: Generator[Result, None, None], size: float) -> Iterator[Result]:
+def ahead(items: Generator[Result, None, None], size: float) -> Generator[Result, None, None]:
     """The same items, which another process makes while the caller deals with the earlier ones.
 
     Making them reads `size` bytes. It must not have begun, nor change what the caller looks at.
