@@ -16,7 +16,7 @@ SOURCES = {
 HEAVY = {
     *("concurrent", "ctypes", "multiprocessing", "psutil", "publicsuffixlist", "rich"),
     *("system_calls", "systemd", "tomllib", "tree_sitter", "tree_sitter_bash"),
-    *("hashlib", "socket", "subprocess"),
+    *("hashlib", "pyperscan", "socket", "subprocess"),
     *("google", "opentelemetry", "tomlkit", "zstandard"),
 }
 # These load a command, or a collector's parsers, only when it is needed.
