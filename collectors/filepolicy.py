@@ -1,10 +1,11 @@
 """What a sandbox does with a path. An agent's records and its settings both come to this."""
 
 from functools import lru_cache
+from itertools import compress
 
 from msgspec import Struct
 
-from collectors.paths import absolute, closest, home_of, is_protected, physical
+from collectors.paths import absolute, closest, has_glob, home_of, is_protected, physical
 
 
 class FilePolicy(Struct, frozen=True):
@@ -29,11 +30,15 @@ class FilePolicy(Struct, frozen=True):
 
 
 def _closest(entries: tuple[str, ...], path: str, project: str | None) -> str:
-    return closest(_expand(entries, project), path) or ""
+    expanded, starts = _expand(entries, project)
+    candidates = compress(expanded, map(physical(path).startswith, starts))
+    return closest(candidates, path) or ""
 
 
-@lru_cache(maxsize=64)
-def _expand(entries: tuple[str, ...], project: str | None) -> list[str]:
+@lru_cache(maxsize=256)
+def _expand(entries: tuple[str, ...], project: str | None) -> tuple[list[str], list[str]]:
+    """The entries as whole paths, and how a path must start for each to cover it."""
     home = home_of(project) or "~"
     whole = (home + name[1:] if name.startswith("~") else name for name in entries)
-    return [physical(absolute(name, project)) for name in whole]
+    expanded = [physical(absolute(name, project)) for name in whole]
+    return expanded, ["" if has_glob(entry) else entry.rstrip("/") for entry in expanded]

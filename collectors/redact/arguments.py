@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from msgspec import Struct, structs
+
 from collectors.caching import pattern
 from collectors.redact import vocabulary
 from collectors.redact.programs import UNKNOWN, Role, Usage, usage_of
@@ -23,23 +25,32 @@ LOGIN = Usage("login", (Role.OPAQUE,), {})
 START = Usage("", (Role.COMMAND,), {})
 
 
-class Arguments:
-    """Call `keep` with each word in turn. No word's role depends on a later one."""
+class Arguments(Struct, eq=False):
+    """A point in a simple command. No word's role depends on a later one.
 
-    def __init__(self, redact_script: Callable[[str], str], usage: Usage = START) -> None:
-        self._redact_script = redact_script
-        self._begin(usage)
+    Equal points are one object, which never changes, so what a word keeps there can be remembered.
+    """
+
+    _redact_script: Callable[[str], str]
+    _usage: Usage = START
+    _operands: tuple[Role, ...] = START.operands
+    # The role of the next word, if the last one was an option that may take it.
+    _pending: Role | None = None
+    _options_ended: bool = True
+    # An unknown option may have taken a word too many, or too few.
+    _unsure: bool = False
+
+    def read(self, word: str) -> tuple[str, "Arguments"]:
+        """What the word keeps, and the point after it."""
+        moving = structs.replace(self)
+        kept = moving._keep(word)
+        return kept, _shared(*structs.astuple(moving))
 
     def _begin(self, usage: Usage) -> None:
-        self._usage = usage
-        self._operands = usage.operands
-        # The role of the next word, if the last one was an option that may take it.
-        self._pending: Role | None = None
-        self._options_ended = usage is START
-        # An unknown option may have taken a word too many, or too few.
-        self._unsure = False
+        self._usage, self._operands = usage, usage.operands
+        self._pending, self._options_ended, self._unsure = None, False, False
 
-    def keep(self, word: str) -> str:
+    def _keep(self, word: str) -> str:
         pending, self._pending = self._pending, None
         if word in SEPARATORS:
             self._begin(UNKNOWN)
@@ -162,6 +173,9 @@ class Arguments:
         if word[1].isalpha() and not pattern(EMPTY).fullmatch(word[1:]):
             return word[:2] + keep(word[2:], Role.OPAQUE)
         return f"-{HIDDEN}"
+
+
+_shared = lru_cache(maxsize=4096)(Arguments)
 
 
 @lru_cache(maxsize=1024)

@@ -34,6 +34,9 @@ class Role(Enum):
     REREAD = "a program and its arguments, which a shell reads again"
     ENTRY = "a program, or else an argument of one that is not named"
 
+    # Every word is looked up by its role, and an Enum's own hash is slow.
+    __hash__ = object.__hash__
+
 
 PACKAGES = "add|install|i|remove|rm|uninstall|update|upgrade|info|show|view|list|ls|why|search"
 CONTAINER = "-ditP -pvwu=NAME -e=SETTING --mount=ANY --user=NAME --entrypoint=NAME"
@@ -186,7 +189,7 @@ ALIASES = {
 }
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, eq=False):
     """`options` has None for an option that takes no value."""
 
     name: str

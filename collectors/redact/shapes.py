@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
 from collectors.caching import pattern
 from collectors.redact import vocabulary
@@ -28,10 +27,6 @@ SELECTOR = r"\d{1,5}(?:,(?:\d{1,5}|\$))?[pdq]|(?:\.[A-Za-z_]*(?:\[\d{0,2}\])?)+"
 
 
 def keep(word: str, role: Role) -> str:
-    return _keep_short(word, role) if len(word) < 200 else _keep(word, role)
-
-
-def _keep(word: str, role: Role) -> str:
     if pattern(EMPTY).fullmatch(word):
         return word
     if role is Role.SECRET:
@@ -39,9 +34,6 @@ def _keep(word: str, role: Role) -> str:
     if "://" in word and (scheme := pattern(SCHEME).match(word)):
         return _url(scheme[0], word[scheme.end() :])
     return SHAPES[role](word)
-
-
-_keep_short = lru_cache(maxsize=4096)(_keep)
 
 
 def role_of_value(name: str, otherwise: Role = Role.ANY) -> Role:
@@ -137,12 +129,12 @@ def _word(word: str) -> str:
 
 
 def _name(word: str) -> str:
-    if pattern(r"[^=<>!~]*=(?!=)").match(word):
+    if "=" in word and pattern(r"[^=<>!~]*=(?!=)").match(word):
         return _setting(word)
-    is_command = pattern(r" --?\w").search(word)
+    is_command = " -" in word and pattern(r" --?\w").search(word)
     if is_command or "://" in word or len(word) > MAX_TEXT or not pattern(NAME).fullmatch(word):
         return _only_hosts(word)
-    if pattern(r"[^@]*:.*@(?!sha256:|\{)").match(word):
+    if "@" in word and pattern(r"[^@]*:.*@(?!sha256:|\{)").match(word):
         return f"{HIDDEN}@{keep(word.rpartition('@')[2], Role.NAME)}"
     if pattern(r"(?![/~.])[A-Za-z\d+/]{20,}=*").fullmatch(word) and not is_plain(word):
         return HIDDEN

@@ -61,17 +61,14 @@ def _statement_starts(root: "Node", limit: int) -> list[int]:
 
 
 def _first_fault(source: bytes, root: "Node") -> int | None:
-    faults = []
-    if root.has_error:
-        faults.append(_first_error(root))
-    if b"<<" in source:
-        stack = [root]
-        while stack:
-            node = stack.pop()
-            if node.type == "heredoc_redirect" and not _ends_rightly(source, node):
-                faults.append(node.start_byte)
-            stack += [c for c in node.children if source.find(b"<<", c.start_byte, c.end_byte) >= 0]
-    return min(faults, default=None)
+    faults = [_first_error(root)] if root.has_error else []
+    stack = [root] if source.find(b"<<") >= 0 else []
+    while stack:
+        node = stack.pop()
+        if node.type == "heredoc_redirect" and not _ends_rightly(source, node):
+            faults.append(node.start_byte)
+        stack += [c for c in node.children if source.find(b"<<", c.start_byte, c.end_byte) >= 0]
+    return min(faults) if faults else None
 
 
 def _first_error(node: "Node") -> int:

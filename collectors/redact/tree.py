@@ -1,7 +1,8 @@
 """Write a command out again from its parse tree, with only what is known to be harmless."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from collectors.caching import pattern
 from collectors.redact import syntax
@@ -46,145 +47,143 @@ UNREADABLE = "\ufffd"
 MAX_DEPTH = 8
 # Far more than a stored command can hold.
 MAX_PIECES = 500
+SHORT = 200
+PLAIN_GAPS = {b"": "", b" ": " "}
+ANY = Role.ANY
+# It writes a node's own tokens, and yields a visit to each child that needs one.
+Visit = Iterator["Visit"]
 
 
-def write(source: bytes, root: "Node", room: int) -> str:
+# A word, or a node that is no word: the first node's type, the start, the end, and the nodes.
+Group = tuple[str, int, int, list["Node"]]
+Judge = TypeVar("Judge", Role, Arguments)
+
+
+def write(source: bytes, root: "Node", room: int, depth: int = 0) -> str:
     """`room` is how many characters each simple command may take for its arguments."""
-    return _Writer(source, room, 0).write(root)
+    return _Writer(source, room, depth).write(root)
 
 
 class _Writer:
     def __init__(self, source: bytes, room: int, depth: int) -> None:
         self._source, self._room, self._depth = source, room, depth
+        self._find_expansion = pattern(rb"[$`(]").search
         self._pieces: list[str] = []
         self._position = 0
 
     def write(self, root: "Node") -> str:
+        """A tree can be too deep to recurse into, so each visit yields those that it needs."""
         self._position = root.start_byte
-        stack = [self._visit(root)]
+        stack = [self._visit(root, root.type)]
         while stack and len(self._pieces) < MAX_PIECES:
-            if (node := next(stack[-1], None)) is None:
-                stack.pop()
+            if visit := next(stack[-1], None):
+                stack.append(visit)
             else:
-                stack.append(self._visit(node))
+                stack.pop()
         return "".join(self._pieces).strip()
 
-    def _visit(self, node: "Node") -> Iterator["Node"]:
-        """Write a node's own tokens, and yield each child that has to be visited."""
-        if node.type in COMMANDS:
+    def _visit(self, node: "Node", kind: str) -> Visit:
+        if kind in COMMANDS:
             return self._command(node)
-        if node.type == "heredoc_redirect":
+        if kind == "heredoc_redirect":
             return self._heredoc(node)
-        return self._children(node.children, node.type)
+        return self._children(node.children, kind)
 
-    def _children(self, children: list["Node"], parent: str) -> Iterator["Node"]:
-        role = ROLES.get(parent, Role.ANY)
-        for group in self._grouped(children):
-            node = group[0]
-            if node.type == "variable_name" and len(group) == 1:
-                self._emit(group, keep(self._text(node), Role.NAME))
-            elif node.type in WORDS:
-                self._emit(group, self._word(group, role))
+    def _children(self, children: list["Node"], parent: str) -> Visit:
+        role = ROLES.get(parent, ANY)
+        for kind, start, end, nodes in self._grouped(children, False):
+            if kind == "variable_name" and len(nodes) == 1:
+                text = keep(self._text(nodes[0]), Role.NAME)
+            elif kind in WORDS:
+                judge = Role.VARIABLE if kind == "variable_assignment" else role
+                text, _ = self._word(start, end, nodes, judge)
                 # The grammar hangs the arguments that follow a redirection on it.
                 role = Role.OPAQUE if role is Role.NAME else role
-            elif node.child_count:
-                yield node
+            elif nodes[0].child_count:
+                yield self._visit(nodes[0], kind)
+                continue
             else:
-                self._token(node)
-                if node.type == "test_operator" and (test := usage_of("test")):
-                    role = test.options.get(self._text(node)) or Role.ANY
+                text = _token(kind, self._text(nodes[0]))
+                if kind == "test_operator" and (test := usage_of("test")):
+                    role = test.options.get(self._text(nodes[0])) or ANY
+            self._emit(self._gap(start) + text, end)
 
-    def _token(self, node: "Node") -> None:
-        text = self._text(node)
-        if node.type == "comment":
-            text = f"# {CUT if text.endswith(CUT) else HIDDEN}"
-        elif text != node.type and not pattern(VERBATIM).fullmatch(text):
-            text = text and CUT
-        self._emit([node], text)
-
-    def _command(self, command: "Node") -> Iterator["Node"]:
-        arguments, used, last = Arguments(self._script), 0, ""
-        for group in self._grouped(command.children, keywords=True):
-            node = group[0]
+    def _command(self, command: "Node") -> Visit:
+        point = first = _start(self._room, self._depth)
+        used, last = 0, ""
+        for kind, start, end, nodes in self._grouped(command.children, True):
             if len(self._pieces) >= MAX_PIECES:
                 return
-            if node.is_named and node.type not in WORDS:
-                yield from self._children(group, "")
+            if kind not in WORDS and nodes[0].is_named:
+                yield self._children(nodes, "")
                 last = ""
                 continue
-            if self._gap(node).endswith("\n"):
+            gap = self._gap(start)
+            if "\n" in gap:
                 # After some pipelines the grammar reads on into the next line's command.
-                arguments, used, last = Arguments(self._script), 0, ""
-            if node.type == "variable_assignment":
-                text = self._word(group, Role.VARIABLE)
+                point, used, last = first, 0, ""
+            if kind == "variable_assignment":
+                text, _ = self._word(start, end, nodes, Role.VARIABLE)
                 if "=" not in text:
                     # It was no name, so the shell takes it for the program.
-                    arguments.keep(text)
+                    _, point = point.read(text)
             elif used > self._room:
-                text = self._word(group, Role.SECRET)
+                text, _ = self._word(start, end, nodes, Role.SECRET)
                 if text == last == HIDDEN:
-                    self._position = group[-1].end_byte
+                    self._position = end
                     continue
             else:
-                text = self._word(group, arguments)
+                text, point = self._word(start, end, nodes, point)
                 # The program's own name takes no room.
                 used = used + len(text) + 1 if used else 1
-            self._emit(group, text)
+            self._emit(gap + text, end)
             last = text
 
-    def _heredoc(self, heredoc: "Node") -> Iterator["Node"]:
+    def _heredoc(self, heredoc: "Node") -> Visit:
         *children, end = heredoc.children
         start = next(n for n, child in enumerate(children) if child.type == "heredoc_start")
-        yield from self._children(children[:start], "")
+        yield self._children(children[:start], "")
         delimiter = self._text(children[start])
-        self._emit([children[start]], delimiter)
+        self._emit(self._gap(children[start].start_byte) + delimiter, children[start].end_byte)
         for child in children[start + 1 :]:
-            starts_line = self._gap(child).endswith("\n") or self._text(child).startswith("\n")
-            if child.type == "heredoc_body" or starts_line:
+            if child.type == "heredoc_body" or "\n" in self._gap(child.start_byte):
                 break
-            yield from self._children([child], "")
+            if self._text(child).startswith("\n"):
+                break
+            yield self._children([child], "")
         body = self._source[self._position : end.start_byte].decode(errors="replace").strip()
         expands = unquote(delimiter) == delimiter and ("$(" in body or "`" in body)
         if body:
             self._pieces.append(f"\n{CUT if expands or body == CUT else HIDDEN}")
-        self._pieces.append(f"\n{self._text(end)}")
-        self._position = end.end_byte
+        self._emit(f"\n{self._text(end)}", end.end_byte)
 
-    def _grouped(self, nodes: list["Node"], keywords: bool = False) -> Iterator[list["Node"]]:
+    def _grouped(self, nodes: list["Node"], keywords: bool) -> list[Group]:
         """The grammar splits some words, as at a continued line. Each word is one group."""
-        group: list[Node] = []
-        end = None
+        groups: list[Group] = []
+        word_end = 0
         for node in nodes:
-            is_word = node.type in WORDS or (keywords and not node.is_named)
-            joins = is_word and end and self._source[end : node.start_byte] in (b"", b"\\\n")
-            if group and not joins:
-                yield group
-                group = []
-            group.append(node)
-            end = node.end_byte if is_word else None
-        if group:
-            yield group
+            kind, start, end = node.type, node.start_byte, node.end_byte
+            is_word = kind in WORDS or (keywords and not node.is_named)
+            if is_word and word_end and self._source[word_end:start] in (b"", b"\\\n"):
+                kind, start, _, parts = groups.pop()
+                parts.append(node)
+            else:
+                parts = [node]
+            groups.append((kind, start, end, parts))
+            word_end = end if is_word else 0
+        return groups
 
-    def _word(self, group: list["Node"], judge: Role | Arguments) -> str:
-        written, masked = self._masked(group)
-        value = unquote(written)
-        if isinstance(judge, Arguments):
-            kept = judge.keep(value)
-        else:
-            kept = keep(value, Role.VARIABLE if group[0].type == "variable_assignment" else judge)
-        if kept != value:
-            if not value.isascii():
-                masks = pattern(SUBSTITUTION_MASK).findall(value)
-                kept += "".join(mask for mask in masks if mask not in kept)
-            written = requote(written, kept)
-        return written.translate(masked) if masked else written
+    def _word(self, start: int, end: int, nodes: list["Node"], judge: Judge) -> tuple[str, Judge]:
+        written, masked = self._source[start:end], None
+        if self._find_expansion(written):
+            text, masked = self._masked(nodes)
+            written = text.encode()
+        judged: tuple[str, Judge] = (_judge_short if len(written) < SHORT else _judge)(written, judge)
+        return (judged[0].translate(masked), judged[1]) if masked else judged
 
     def _masked(self, group: list["Node"]) -> tuple[str, dict[int, str]]:
         """The word with a mask for each expansion, and the redacted text that each stands for."""
         position, end = group[0].start_byte, group[-1].end_byte
-        written = self._source[position:end].decode(errors="replace")
-        if not pattern(r"[$`(]").search(written):
-            return written, {}
         masked: dict[int, str] = {}
         written, stack = "", group[::-1]
         while stack:
@@ -215,7 +214,7 @@ class _Writer:
         runs = node.type in SUBSTITUTIONS
         # The grammar does not see the command in a pair of escaped backquotes.
         if runs and self._depth < MAX_DEPTH and not (text[0] == "`" and "\\`" in text):
-            text = _Writer(self._source, self._room, self._depth + 1).write(node)
+            text = write(self._source, node, self._room, self._depth + 1)
         elif node.type != "ansi_c_string" and pattern(r"\$\((?!\()|`|[<>]\(").search(text):
             text, runs = f"$({CUT})", True
         elif defaulted := pattern(DEFAULTED).fullmatch(text):
@@ -227,19 +226,13 @@ class _Writer:
         masked[mask] = text
         return chr(mask)
 
-    def _script(self, text: str) -> str:
-        if self._depth == MAX_DEPTH:
-            return CUT
-        source, root = syntax.understood(text.encode())
-        return _Writer(source, self._room, self._depth + 1).write(root)
-
     def _text(self, node: "Node") -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def _gap(self, node: "Node") -> str:
-        gap = self._source[self._position : node.start_byte]
-        if gap in (b"", b" "):
-            return gap.decode()
+    def _gap(self, start: int) -> str:
+        gap = self._source[self._position : start]
+        if gap in PLAIN_GAPS:
+            return PLAIN_GAPS[gap]
         gap = gap.replace(b"\\\n", b" ")
         space = "\n" if b"\n" in gap else " "
         # The grammar leaves some text out of the tree: an escaped space, the dash in `cat - <<A`.
@@ -247,7 +240,43 @@ class _Writer:
             return f" {'-' if skipped == b'-' else HIDDEN}{space}"
         return space
 
-    def _emit(self, group: list["Node"], text: str) -> None:
-        if piece := self._gap(group[0]) + text:
+    def _emit(self, piece: str, end: int) -> None:
+        if piece:
             self._pieces.append(piece)
-        self._position = group[-1].end_byte
+        self._position = end
+
+
+def _judge(word: bytes, judge: Judge) -> tuple[str, Judge]:
+    """What a word keeps, in its own quotes, and the judge of the next."""
+    written = word.decode(errors="replace")
+    value = unquote(written)
+    if isinstance(judge, Arguments):
+        kept, judge = judge.read(value)
+    else:
+        kept = keep(value, judge)
+    if kept == value:
+        return written, judge
+    if not value.isascii():
+        masks = pattern(SUBSTITUTION_MASK).findall(value)
+        kept += "".join(mask for mask in masks if mask not in kept)
+    return requote(written, kept), judge
+
+
+# Commands seldom repeat, but most of their words do.
+_judge_short: Callable[..., Any] = lru_cache(maxsize=8192)(_judge)
+
+
+def _token(kind: str, text: str) -> str:
+    if kind == "comment":
+        return f"# {CUT if text.endswith(CUT) else HIDDEN}"
+    return text if text in (kind, "") or pattern(VERBATIM).fullmatch(text) else CUT
+
+
+@cache
+def _start(room: int, depth: int) -> Arguments:
+    def redact_script(text: str) -> str:
+        if depth == MAX_DEPTH:
+            return CUT
+        return write(*syntax.understood(text.encode()), room, depth + 1)
+
+    return Arguments(redact_script)
