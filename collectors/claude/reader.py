@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from collectors.claude import transcript, verdicts
 from collectors.claude.rows import Damaged, decode_row
+from collectors.claude.state import State
 from collectors.files import TOO_LONG, Position, blocks, open_regular
 from collectors.listing import File
 from collectors.reading import PART, PARTLY_READ, Saved, saved_in
@@ -39,7 +40,7 @@ def _parser(file: File, is_transcript: bool, state: Raw) -> Parser:
     if is_transcript:
         name = os.path.basename(file.name)
         return transcript.TranscriptParser(
-            name, msgspec.json.decode(state, type=transcript.State), file.modified
+            name, msgspec.json.decode(state, type=State), file.modified
         )
     return verdicts.VerdictParser(file.name, msgspec.json.decode(state, type=verdicts.State))
 

@@ -1,6 +1,7 @@
 """Find the denials in one Bash result."""
 
 import sys
+from functools import partial
 
 from msgspec import Struct
 
@@ -11,7 +12,8 @@ from collectors.claude.filepolicy import parse_policy
 from collectors.claude.rows import Content, Row
 from collectors.denial import Denial
 from collectors.inference import quick
-from collectors.inference.diagnosis import best_guess, diagnose, is_plainly_ordinary
+from collectors.inference.diagnosis import diagnose, guess_for_retry
+from collectors.inference.retries import Guess
 from collectors.inference.run import Platform, Run, platform_of
 from collectors.inference.shown import Showing
 from collectors.inference.traces import diagnose_trace
@@ -29,7 +31,7 @@ class Reading(Struct, frozen=True):
     inferred: list[Denial] = []
     loss: str | None = None
     suspicion: str | None = None
-    guess: Denial | None = None
+    guess: Guess | None = None
 
 
 def never_ran(row: Row, result: Content, output: str | None) -> bool:
@@ -82,9 +84,11 @@ def read(row: Row, output: str, run: Run) -> Reading:
     if recorded or inferred or not row.sandboxed:
         return Reading(recorded, inferred, loss)
     suspicion = diagnosis.suspicion and diagnosis.suspicion.value
-    if is_trace or not run.failed or (not suspicion and is_plainly_ordinary(printed, run)):
+    if is_trace or not run.failed:
         return Reading(loss=loss, suspicion=suspicion)
-    return Reading(loss=loss, suspicion=suspicion, guess=best_guess(printed, run))
+    return Reading(
+        loss=loss, suspicion=suspicion, guess=partial(guess_for_retry, printed, run, diagnosis)
+    )
 
 
 def _only_printed(denial: Denial, run: Run) -> bool:

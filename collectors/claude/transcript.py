@@ -1,14 +1,14 @@
 """Follow one transcript, row by row, into commands and sightings."""
 
-from datetime import datetime
-
-from msgspec import Struct, structs
+from msgspec import structs
 
 from collectors.caching import pattern
 from collectors.claude import declarations, results, rows, sightings
+from collectors.claude.clock import Clock
 from collectors.claude.filepolicy import policy_text
 from collectors.claude.rows import Content, Damaged, Row
 from collectors.claude.sightings import APPROVAL, SOURCE
+from collectors.claude.state import State
 from collectors.denial import Denial
 from collectors.endpoints import split_endpoint
 from collectors.inference import retries
@@ -39,41 +39,15 @@ REMEMBERED = 400
 EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write", "Agent", "Task")
 
 
-class State(Struct):
-    """All that must be carried from one read of a file to the next. It holds no raw text."""
-
-    born: float | None = None
-    time: float | None = None
-    project: str | None = None
-    mode: str | None = None
-    policy: str | None = None
-    policy_since: float | None = None
-    strict: bool = False
-    message: str | None = None
-    pending: dict[str, Command] = {}
-    overdue: dict[str, Command] = {}
-    background: dict[str, Command] = {}
-    ports: dict[str, int | None] = {}
-    damage: str | None = None
-    failures: list[retries.Failure] = []
-    declared: dict[str, list[str]] = {}
-
-    @property
-    def awaited(self) -> set[str]:
-        """The calls whose text is still needed: they await a result, or a retry."""
-        return {*self.pending, *(failure.command.call for failure in self.failures)}
-
-
 class TranscriptParser:
     def __init__(
         self, name: str, state: State | None = None, modified: float | None = None
     ) -> None:
-        """`modified` is the file's time, which bounds what has no time of its own."""
-        self.name, self.modified = name, modified
-        self.state = state or State()
+        self.name, self.state = name, state or State()
         self.recognised = False
         self._batch = Batch()
-        self._stamp: str | None = None
+        self._clock = Clock(name, self.state, modified)
+        self._watch = retries.Watch(self.state.failures)
         self._strict: Capture | None = None
         # The awaited commands as they were written, which diagnosis needs and no cursor may hold.
         self._written: dict[str, str] = {}
@@ -97,9 +71,9 @@ class TranscriptParser:
                 self.lose(row.reason)
                 continue
             if row.timestamp:
-                self._stamp = row.timestamp
+                self._clock.stamp = row.timestamp
                 if state.damage or state.born is None:
-                    self._orient()
+                    self._clock.orient()
             kind = row.type
             if kind:
                 self.recognised = True
@@ -114,55 +88,21 @@ class TranscriptParser:
             elif row.permission_mode:
                 state.mode = row.permission_mode
             elif row.sandboxed is not None and kind != "api-request-blob":
-                self._gap(row.uuid, "a Bash result is in a row of a type that we do not know")
+                self._clock.gap(row.uuid, "a Bash result is in a row of a type that we do not know")
 
     def lose(self, reason: str) -> None:
-        """Note a loss. Its gap runs from the last row that was read to the next."""
-        self._now()
-        self.state.damage = reason
+        self._clock.lose(reason)
 
     def take(self) -> Batch:
         """Hand over what was found so far."""
-        self._now()
-        if self.state.damage:
-            self._close_damage(self.modified)
+        self._batch.gaps += self._clock.take()
+        self._watch.settle()
         self._written = {c: self._written[c] for c in self.state.awaited if c in self._written}
         batch, self._batch = self._batch, Batch()
         batch.commands.extend(self.state.pending.values())
         if self._strict:
             batch.captures.append(self._strict)
         return batch
-
-    def _orient(self) -> None:
-        before = self.state.time
-        now = self._now()
-        self.state.born = self.state.born or now
-        if self.state.damage:
-            self.state.time = before
-            self._close_damage(now)
-            self.state.time = now
-
-    def _close_damage(self, end: float | None) -> None:
-        state = self.state
-        assert state.damage is not None
-        times = [time for time in (state.time, end) if time is not None]
-        start, end = min(times, default=None), max(times, default=None)
-        reason, state.damage = f"{state.damage} ({self.name})", None
-        self._batch.gaps.append(Gap(SOURCE, f"damage:{self.name}:{start}", start, end, reason))
-
-    def _now(self) -> float | None:
-        """The time of the latest row. Most rows need none, so it is parsed on demand."""
-        if self._stamp:
-            try:
-                self.state.time = datetime.fromisoformat(self._stamp).timestamp()
-            except (ValueError, OverflowError):
-                self.state.damage = "a transcript row has a time that we cannot parse"
-            self._stamp = None
-        return self.state.time or self.modified
-
-    def _gap(self, key: str | None, reason: str, start: float | None = None) -> None:
-        now = self._now()
-        self._batch.gaps.append(Gap(SOURCE, f"result:{key}:{now}", start or now, now, reason))
 
     def _attachment(self, row: Row) -> None:
         attachment, state = row.attachment, self.state
@@ -172,7 +112,7 @@ class TranscriptParser:
             if self._strict:
                 self._batch.captures.append(self._strict)
             state.policy = policy_text(rows.text_of(attachment.content) or "")
-            state.policy_since, state.strict, self._strict = self._now(), False, None
+            state.policy_since, state.strict, self._strict = self._clock.now(), False, None
         elif attachment.type == "queued_command":
             self._notification(row, rows.text_of(attachment.prompt))
 
@@ -190,7 +130,7 @@ class TranscriptParser:
                 state.message = message.id
                 self._call(row, part)
             elif part.name in EDITORS:
-                state.failures = []
+                self._watch.spoil()
 
     def _call(self, row: Row, call: Content) -> None:
         given = rows.input_of(call)
@@ -211,7 +151,7 @@ class TranscriptParser:
             self._started(structs.replace(command, sandboxing="monitor"))
 
     def _command(self, row: Row, call: str, text: str | None, why: Escape | None) -> Command:
-        state, now = self.state, self._now() or 0.0
+        state, now = self.state, self._clock.now() or 0.0
         state.project = state.project or row.cwd
         # A fork copies rows that are older than its own first one.
         original = now >= (state.born or 0) - 0.01
@@ -225,7 +165,7 @@ class TranscriptParser:
         remember(self.state.background, command.call, command, REMEMBERED)
 
     def _unparsed(self, command: Command) -> None:
-        reason, now = "a Bash call has no result that we can parse", self._now()
+        reason, now = "a Bash call has no result that we can parse", self._clock.now()
         self._batch.gaps.append(Gap(SOURCE, _overdue_key(command), command.start, now, reason))
         self._batch.commands.append(_at_stage(command, OVERDUE, now, "unknown", None))
         remember(self.state.overdue, command.call, command, REMEMBERED)
@@ -239,7 +179,9 @@ class TranscriptParser:
         answered = False
         if isinstance(content, str):
             if row.is_meta and content.startswith(APPROVAL):
-                found = sightings.of_approval(row, content, state.ports, self._now(), state.project)
+                found = sightings.of_approval(
+                    row, content, state.ports, self._clock.now(), state.project
+                )
                 self._batch.sightings.extend(found)
             else:
                 self._notification(row, content)
@@ -255,10 +197,10 @@ class TranscriptParser:
                     command = command or self._command(row, part.tool_use_id, None, None)
                     self._result(row, part, command)
         if not answered and (row.sandboxed is not None or row.sandbox_violations):
-            self._gap(row.uuid, "a Bash result has a shape that we cannot parse")
+            self._clock.gap(row.uuid, "a Bash result has a shape that we cannot parse")
 
     def _result(self, row: Row, result: Content, command: Command) -> None:
-        state, now = self.state, self._now()
+        state, now = self.state, self._clock.now()
         written = self._written.get(command.call, command.text)
         declared = state.declared.pop(command.call, [])
         command = structs.replace(command, failed=bool(result.is_error))
@@ -269,7 +211,7 @@ class TranscriptParser:
             self._finish(row, _at_stage(command, ANSWERED, now, "unsandboxed", why))
             if state.failures and not command.failed and not rows.in_background(row):
                 self._retried(command, written or "")
-            state.failures = retries.note(state.failures, command)
+            self._watch.note(command)
             return
         output = rows.text_of(result.content)
         if row.sandboxed is None and results.never_ran(row, result, output):
@@ -285,9 +227,9 @@ class TranscriptParser:
         escaped = command.why == RETRY and not row.sandboxed
         command = _at_stage(command, ANSWERED, now, sandboxing, None)
         if state.failures:
-            state.failures = retries.note(state.failures, command)
+            self._watch.note(command)
         if output is None:
-            self._gap(command.call, "a Bash result has a shape that we cannot parse")
+            self._clock.gap(command.call, "a Bash result has a shape that we cannot parse")
         if not escaped and results.may_tell(row, output or "", written, bool(command.failed)):
             command = self._diagnosed(row, command, written, output or "")
         self._finish(row, command)
@@ -305,7 +247,7 @@ class TranscriptParser:
         run = results.run_of(row, output, command, written, self.state.policy)
         reading = results.read(row, output, run)
         if reading.loss:
-            self._gap(command.call, reading.loss, command.start)
+            self._clock.gap(command.call, reading.loss, command.start)
         for denial in reading.recorded:
             self._sight(row.uuid, written, command, denial, "recorded")
             if denial.cause in ("not-listed", "not-managed"):
@@ -313,17 +255,14 @@ class TranscriptParser:
         for denial in reading.inferred:
             self._sight(row.uuid, written, command, denial, "inferred")
         if reading.guess:
-            self.state.failures.append(retries.Failure(command, reading.guess))
+            self._watch.add(command, reading.guess)
         return structs.replace(command, suspicion=reading.suspicion)
 
     def _retried(self, retry: Command, written: str) -> None:
-        for failure in list(self.state.failures):
-            failed_text = self._written.get(failure.command.call)
-            if failed_text and retries.is_proved(failure, failed_text, retry, written):
-                self.state.failures.remove(failure)
-                self._sight(None, failed_text, failure.command, failure.guess, "inferred")
-                # A record of a later stage replaces the one that has the suspicion.
-                self._batch.commands.append(structs.replace(failure.command, stage=ENDED))
+        for failed, guess in self._watch.proved(retry, written, self._written):
+            self._sight(None, self._written[failed.call], failed, guess, "inferred")
+            # A record of a later stage replaces the one that has the suspicion.
+            self._batch.commands.append(structs.replace(failed, stage=ENDED))
 
     def _sight(
         self,
@@ -343,17 +282,21 @@ class TranscriptParser:
         match = pattern(NOTIFICATION).match(text[:20000])
         if not match:
             if "the sandbox blocked" in text.partition("</summary>")[0]:
-                self._gap(row.uuid, "a background command's notice is in a form we cannot parse")
+                self._clock.gap(
+                    row.uuid, "a background command's notice is in a form we cannot parse"
+                )
             return
         _, call, sites = match.groups()
         command = self.state.background.get(call)
         if command and "<status>" in text:
             del self.state.background[call]
-            ended = _at_stage(command, ENDED, self._now(), command.sandboxing, command.why)
+            ended = _at_stage(command, ENDED, self._clock.now(), command.sandboxing, command.why)
             self._batch.commands.append(ended)
         if sites:
             started = command.text if command else None
-            sighting = sightings.of_notice(row, match, started, self._now(), self.state.project)
+            sighting = sightings.of_notice(
+                row, match, started, self._clock.now(), self.state.project
+            )
             self._batch.sightings.append(sighting)
 
 

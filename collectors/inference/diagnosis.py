@@ -10,7 +10,7 @@ from collectors.caching import pattern
 from collectors.denial import Denial
 from collectors.inference import errors, mentions, network, symptoms
 from collectors.inference.files import FileJudge, Finding, is_users
-from collectors.inference.quick import NEEDLES, hides_failure
+from collectors.inference.quick import hides_failure, needles_in
 from collectors.inference.run import Run
 from collectors.inference.shown import PLAIN, Showing
 from collectors.inference.suspicions import Suspicion
@@ -58,7 +58,7 @@ def diagnose(output: str, run: Run) -> Diagnosis:
 def _findings(output: str, run: Run) -> Iterator[Finding]:
     troubled = run.failed or hides_failure(output, run.command)
     lines = errors.lines_of(in_english(output) if troubled else output)
-    needles = None if troubled else [needle for needle in NEEDLES if needle in output]
+    needles = None if troubled else needles_in(output)
     is_noise = pattern(symptoms.NOISE).search
     reports = [report for report in errors.reports(lines, needles) if not is_noise(report.line)]
     present = symptoms.present(output, run, troubled)
@@ -131,6 +131,13 @@ def _with_process(denial: Denial, run: Run) -> Denial:
         return denial
     name = posixpath.basename(denial.subject or "").lower()
     return structs.replace(denial, process=shell.program_for(run.command, name))
+
+
+def guess_for_retry(output: str, run: Run, diagnosis: Diagnosis) -> Denial | None:
+    """None where even a retry that passes would not show that the sandbox was the cause."""
+    if not diagnosis.suspicion and is_plainly_ordinary(output, run):
+        return None
+    return best_guess(output, run)
 
 
 def is_plainly_ordinary(output: str, run: Run) -> bool:

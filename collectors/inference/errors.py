@@ -1,6 +1,7 @@
 """Find the lines that report an error, in the words of any language, and say which error."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -43,11 +44,24 @@ WORDS: dict[Error, str] = {
     r"|connectexception|fetch failed|connection (?:failed|error)|error connecting",
     "failure": rf"{COULD_NOT}|\berror\b|\bfail(?:ed|ure)\b|\bfatal\b|exception\b",
 }
-# One of these is in every line that `WORDS` matches, and they are much quicker to look for.
-HINTS = (
-    r"only|err|erofs|perm|reach|not|n['’]t|unable|fail|eai_|known|resol|lookup|such|nxdomain|bad h"
-    r"|refused|eacces|denied|enoent|busy|writ|fatal|exception|code=513|respon|down"
-)
+NUMBERED = ("errno", "os err")
+# Whatever an error's words match has one of its hints, which are much quicker to look for.
+HINTS: dict[Error, tuple[str, ...]] = {
+    "read-only": ("only", "erofs", *NUMBERED),
+    "not-permitted": ("perm", "code=513", "socket", *NUMBERED),
+    "unreachable": ("reach", "n't", *NUMBERED),
+    "no-dns": ("resol", "host", "lookup", "addr", "eai_", "known", "nodename", "nxdomain"),
+    "refused": ("refused", *NUMBERED),
+    "denied": ("denied", "eacces", *NUMBERED),
+    "missing": ("such", "enoent", "exist", "found"),
+    "busy": ("busy",),
+    "unwritable": ("writ", "only"),
+    "no-connection": ("connect", "establish", "not", "respon", "down", "fail"),
+    "failure": ("not", "n't", "n’t", "unable", "fail", "error", "fatal", "exception"),
+}
+HINTED = {
+    hint: {error for error in HINTS if hint in HINTS[error]} for hint in chain(*HINTS.values())
+}
 COLOURS = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 # Source code, a test's name, what a test expected, and advice.
 NOT_A_REPORT = (
@@ -106,7 +120,9 @@ def lines_of(output: str) -> list[str]:
     if "│" in output:
         output = pattern(BOXED).sub(lambda box: box[0].replace("\n│", ""), output)
     lines = output.replace("\r", "\n").split("\n")
-    return [_shorten(line).rstrip() for line in lines if line and not line.isspace()]
+    if max(map(len, lines)) > 2 * MAX_LINE:
+        lines = [_shorten(line) for line in lines]
+    return list(filter(None, map(str.rstrip, lines)))
 
 
 def _shorten(line: str) -> str:
@@ -115,21 +131,36 @@ def _shorten(line: str) -> str:
 
 def reports(lines: list[str], needles: list[str] | None) -> Iterator[Report]:
     """With `needles`, only the lines that have one are read."""
-    hinted, seen = pattern(HINTS).search, set()
-    for number, line in enumerate(lines):
-        if needles is not None and not any(map(line.__contains__, needles)):
-            continue
-        # Lowering some letters makes two of them, which would shift every position.
-        lower = line.replace("İ", "I").lower()
-        if not hinted(lower) or pattern(NOT_A_REPORT).match(line):
-            continue
-        before = lines[max(number - NEAR, 0) : number][::-1]
+    seen = set()
+    for number, hinted in sorted(_hinted(lines, needles).items()):
+        line, before = lines[number], lines[max(number - NEAR, 0) : number][::-1]
         if (key := (line, *before[:2])) in seen:
             continue
         seen.add(key)
-        for error, words in WORDS.items():
-            if found := pattern(words).search(lower):
-                after = lines[number + 1 : number + 1 + NEAR]
-                if not pattern(WANTED).search(lower[: found.start()][-40:]):
+        lower = _lower(line)
+        for error in filter(hinted.__contains__, WORDS):
+            if found := pattern(WORDS[error]).search(lower):
+                is_wanted = pattern(WANTED).search(lower[: found.start()][-40:])
+                if not is_wanted and not pattern(NOT_A_REPORT).match(line):
+                    after = lines[number + 1 : number + 1 + NEAR]
                     yield Report(error, line, found.start(), found.end(), before, after)
                 break
+
+
+def _hinted(lines: list[str], needles: list[str] | None) -> dict[int, set[Error]]:
+    """By the number of a line, the errors that it may report."""
+    if needles is not None:
+        lines = [line if any(map(line.__contains__, needles)) else "" for line in lines]
+    text = _lower("\n".join(lines))
+    found: dict[int, set[Error]] = {}
+    for hint in [hint for hint in HINTED if hint in text]:
+        number = 0
+        for before in text.split(hint)[:-1]:
+            number += before.count("\n")
+            found.setdefault(number, set()).update(HINTED[hint])
+    return found
+
+
+def _lower(text: str) -> str:
+    # Lowering some letters makes two of them, which would shift every position.
+    return text.replace("İ", "I").lower()

@@ -25,8 +25,8 @@ LACKING = (
 
 
 def present(text: str, run: Run, troubled: bool) -> list[Symptom]:
-    fitting = (s for s in SYMPTOMS if s.hint in text and s.platform in (None, run.platform))
-    return [symptom for symptom in fitting if troubled or symptom.always]
+    found = [s for s in SYMPTOMS if (troubled or s.always) and s.hint in text]
+    return [symptom for symptom in found if symptom.platform in (None, run.platform)]
 
 
 def findings(

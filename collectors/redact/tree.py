@@ -1,6 +1,6 @@
 """Write a command out again from its parse tree, with only what is known to be harmless."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -56,7 +56,7 @@ Visit = Iterator["Visit"]
 
 # A word, or a node that is no word: the first node's type, the start, the end, and the nodes.
 Group = tuple[str, int, int, list["Node"]]
-Judge = TypeVar("Judge", Role, Arguments)
+Judge = TypeVar("Judge", bound=Role | Arguments)
 
 
 def write(source: bytes, root: "Node", room: int, depth: int = 0) -> str:
@@ -178,8 +178,8 @@ class _Writer:
         if self._find_expansion(written):
             text, masked = self._masked(nodes)
             written = text.encode()
-        judged: tuple[str, Judge] = (_judge_short if len(written) < SHORT else _judge)(written, judge)
-        return (judged[0].translate(masked), judged[1]) if masked else judged
+        kept, judge = (_judge_short if len(written) < SHORT else _judge)(written, judge)
+        return kept.translate(masked) if masked else kept, judge
 
     def _masked(self, group: list["Node"]) -> tuple[str, dict[int, str]]:
         """The word with a mask for each expansion, and the redacted text that each stands for."""
@@ -246,7 +246,7 @@ class _Writer:
         self._position = end
 
 
-def _judge(word: bytes, judge: Judge) -> tuple[str, Judge]:
+def _judge(word: bytes, judge: Role | Arguments) -> tuple[str, Any]:
     """What a word keeps, in its own quotes, and the judge of the next."""
     written = word.decode(errors="replace")
     value = unquote(written)
@@ -263,7 +263,7 @@ def _judge(word: bytes, judge: Judge) -> tuple[str, Judge]:
 
 
 # Commands seldom repeat, but most of their words do.
-_judge_short: Callable[..., Any] = lru_cache(maxsize=8192)(_judge)
+_judge_short = lru_cache(maxsize=8192)(_judge)
 
 
 def _token(kind: str, text: str) -> str:

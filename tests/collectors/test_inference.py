@@ -3,13 +3,15 @@ import time
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from collectors.claude.filepolicy import parse_policy
 from collectors.filepolicy import FilePolicy
-from collectors.inference import tools
+from collectors.inference import errors, tools
 from collectors.inference.catalogue import TOOLS
 from collectors.inference.diagnosis import diagnose
-from collectors.inference.quick import may_tell
+from collectors.inference.quick import NEEDLES, may_tell, needles_in
 from collectors.inference.run import Run, platform_of
 from collectors.inference.suspicions import Suspicion
 from tests.support.transcripts import POLICY
@@ -224,3 +226,16 @@ def test_a_redirection_of_a_printing_command_is_its_own():
     output = "/bin/bash: line 1: /opt/x: Read-only file system"
     assert found(output, "echo a > /opt/x") == [("file-write", "/opt/x")]
     assert found(output, f"echo '{output}'", failed=False) == []
+
+
+@pytest.mark.parametrize("error", errors.WORDS)
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(data=st.data())
+def test_whatever_an_errors_words_match_has_one_of_its_hints(error, data):
+    line = data.draw(st.from_regex(errors.WORDS[error].replace(r"\b", ""), fullmatch=True))
+    assert any(hint in line for hint in errors.HINTS[error])
+
+
+@pytest.mark.parametrize("needle", NEEDLES)
+def test_each_needle_is_found_behind_its_stem(needle):
+    assert needles_in(f"a file, a terminal, {needle}.") == [needle]
