@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors.caching import pattern
+from collectors.inference.phrases import Phrases
 
 Error = Literal[
     "read-only", "not-permitted", "unreachable", "no-dns", "refused", "denied", "missing", "busy",
@@ -62,6 +63,7 @@ HINTS: dict[Error, tuple[str, ...]] = {
 HINTED = {
     hint: {error for error in HINTS if hint in HINTS[error]} for hint in chain(*HINTS.values())
 }
+hints_in = Phrases(HINTED).found_in
 COLOURS = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 # Source code, a test's name, what a test expected, and advice.
 NOT_A_REPORT = (
@@ -153,7 +155,7 @@ def _hinted(lines: list[str], needles: list[str] | None) -> dict[int, set[Error]
         lines = [line if any(map(line.__contains__, needles)) else "" for line in lines]
     text = _lower("\n".join(lines))
     found: dict[int, set[Error]] = {}
-    for hint in [hint for hint in HINTED if hint in text]:
+    for hint in hints_in(text):
         number = 0
         for before in text.split(hint)[:-1]:
             number += before.count("\n")

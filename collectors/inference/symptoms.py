@@ -9,6 +9,7 @@ from collectors.denial import Denial
 from collectors.inference.catalogue import SYSTEM, TOOLS
 from collectors.inference.files import Finding
 from collectors.inference.model import Symptom
+from collectors.inference.phrases import Phrases
 from collectors.inference.run import Run
 from collectors.inference.shown import Showing
 from collectors.inference.suspicions import Suspicion
@@ -18,6 +19,8 @@ SYMPTOMS = (*SYSTEM, *(symptom for tool in TOOLS for symptom in tool.symptoms))
 NOISE = "|".join(tool.noise for tool in TOOLS if tool.noise)
 OWN_SANDBOX = "|".join(tool.own_sandbox for tool in TOOLS if tool.own_sandbox)
 TOKENS = tuple(token for tool in TOOLS for token in tool.tokens)
+hints_in = Phrases(symptom.hint for symptom in SYMPTOMS).found_in
+tokens_in = Phrases(TOKENS).found_in
 LACKING = (
     r"(?i)not set|unset|unbound|missing|required|must|not (?:defined|found)"
     r"|empty|KeyError|: line \d|replace env|\b(?:set|export) (?:the )?\W?\w+_(?:TOKEN|KEY)"
@@ -25,8 +28,9 @@ LACKING = (
 
 
 def present(text: str, run: Run, troubled: bool) -> list[Symptom]:
-    found = [s for s in SYMPTOMS if (troubled or s.always) and s.hint in text]
-    return [symptom for symptom in found if symptom.platform in (None, run.platform)]
+    hints = hints_in(text)
+    fitting = (s for s in SYMPTOMS if s.hint in hints and s.platform in (None, run.platform))
+    return [symptom for symptom in fitting if troubled or symptom.always] if hints else []
 
 
 def findings(
@@ -77,7 +81,7 @@ def _finding(symptom: Symptom, named: str | None, run: Run) -> Finding:
 
 
 def lacking_tokens(text: str, lines: list[str], run: Run) -> Iterator[Finding]:
-    for name in (name for name in (*sorted(run.unset), *TOKENS) if name in text):
+    for name in (*filter(text.__contains__, sorted(run.unset)), *tokens_in(text)):
         if not any(name in line and pattern(LACKING).search(line) for line in lines):
             continue
         if name in run.unset:

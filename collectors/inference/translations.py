@@ -1,6 +1,8 @@
 """The errors that a sandbox causes, as glibc words them in other languages."""
 
 # ruff: noqa: RUF001
+from collectors.inference.phrases import Phrases
+
 # fmt: off
 TRANSLATIONS = {
     "Read-only file system": (
@@ -35,10 +37,11 @@ TRANSLATIONS = {
     ),
 }
 # fmt: on
+ENGLISH = {phrase: english for english, phrases in TRANSLATIONS.items() for phrase in phrases}
+phrases_in = Phrases(ENGLISH).found_in
 
 
 def in_english(output: str) -> str:
-    for english, phrases in TRANSLATIONS.items():
-        for phrase in filter(output.__contains__, phrases):
-            output = output.replace(phrase, english)
+    for phrase in phrases_in(output):
+        output = output.replace(phrase, ENGLISH[phrase])
     return output

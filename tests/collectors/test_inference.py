@@ -11,7 +11,8 @@ from collectors.filepolicy import FilePolicy
 from collectors.inference import errors, tools
 from collectors.inference.catalogue import TOOLS
 from collectors.inference.diagnosis import diagnose
-from collectors.inference.quick import NEEDLES, may_tell, needles_in
+from collectors.inference.phrases import Phrases
+from collectors.inference.quick import may_tell
 from collectors.inference.run import Run, platform_of
 from collectors.inference.suspicions import Suspicion
 from tests.support.transcripts import POLICY
@@ -236,6 +237,7 @@ def test_whatever_an_errors_words_match_has_one_of_its_hints(error, data):
     assert any(hint in line for hint in errors.HINTS[error])
 
 
-@pytest.mark.parametrize("needle", NEEDLES)
-def test_each_needle_is_found_behind_its_stem(needle):
-    assert needles_in(f"a file, a terminal, {needle}.") == [needle]
+@given(st.lists(st.text("ab.é\\", min_size=1), min_size=1), st.text("ab.é\\\0\ud800"))
+@settings(derandomize=True, database=None, deadline=None)
+def test_phrases_are_found_as_substrings_are(phrases, text):
+    assert Phrases(phrases).found_in(text) == [p for p in dict.fromkeys(phrases) if p in text]
