@@ -55,11 +55,11 @@ def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
     return open(descriptor, "rb", buffering=0)
 
 
-def blocks(file: IO[bytes]) -> Iterator[Block]:
+def blocks(file: IO[bytes], step: int | None = None) -> Iterator[Block]:
     """Cut a stream at line ends, holding no more than the line limit in memory."""
     held: list[bytes | memoryview] = []
     size = 0
-    while data := file.read(BLOCK):
+    while data := file.read(step or BLOCK):
         if size + len(data) > MAX_LINE:
             first = data.find(b"\n") + 1
             if size + (first or len(data)) > MAX_LINE:
