@@ -9,9 +9,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, cast
 
-from collectors.files import TOO_LONG, Block, blocks, storable
-from collectors.records import Batch, Gap, Unobservable
+from collectors.files import BLOCK, TOO_LONG, Block, blocks, storable
+from collectors.records import Batch, Gap, Span, Unobservable
 from collectors.source import BinaryFormat, Format, Source, Unreadable
+from collectors.thinning import thin
 
 GZIP, BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
 FORMATS_HINT = "give a transcript, a debug log, `log` output, audit.log, dmesg or journal output"
@@ -39,14 +40,17 @@ def start_of(name: str) -> bytes:
 
 
 def read(
-    name: str, sources: Sequence[Source]
+    name: str, sources: Sequence[Source], window: Span | None = None
 ) -> Iterator[tuple[Source | None, Batch | Unobservable]]:
-    """Yield each batch of a file with its source, and at least one item."""
+    """Yield each batch of a file with its source, and at least one item.
+
+    Rows outside the `window` may be left out.
+    """
     source = None
     owners = {form: source for source in sources for form in source.formats()}
     try:
         with opened(name) as file:
-            source, batches = _open(storable(name), file, owners)
+            source, batches = _open(storable(name), file, owners, window)
             yield source, Batch()
             yield from ((source, batch) for batch in batches)
     except (Unreadable, OSError, EOFError, zlib.error) as error:
@@ -55,7 +59,10 @@ def read(
 
 
 def _open(
-    name: str, file: io.BufferedReader, owners: dict[Format | BinaryFormat, Source]
+    name: str,
+    file: io.BufferedReader,
+    owners: dict[Format | BinaryFormat, Source],
+    window: Span | None,
 ) -> tuple[Source, Iterator[Batch]]:
     magic = file.peek(16)
     for binary, source in owners.items():
@@ -69,6 +76,8 @@ def _open(
             form, start = found
             first = block[start:] if form.has_title else passed + block
             data = itertools.chain([first], data)
+            if window and form.clocks:
+                data = _gathered(thin(block, form.clocks, window) for block in data)
             return owners[form], _with_overlong(form, name, data, skipped, owners[form])
         # A pretty-printed row can begin before the line that tells its format.
         passed = (passed + block)[-SNIFFED:]
@@ -86,7 +95,21 @@ def _with_overlong(
         yield Batch(gaps=[gap])
 
 
+def _gathered(data: Iterator[bytes]) -> Iterator[bytes]:
+    """Each block costs a transaction, however little is left of it."""
+    held = b""
+    for block in data:
+        held += block
+        if len(held) > BLOCK // 8:
+            yield held
+            held = b""
+    if held:
+        yield held
+
+
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:
+    # Once glibc has freed this much at once, it stops giving each block's pages back to the kernel.
+    bytes(8 * BLOCK)
     for block in blocks(stream):
         if block.overlong:
             skipped.append(block)

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
-from collectors.audit import entries, journal_access
+from collectors.audit import clocks, entries, journal_access
 from collectors.audit.scan import AuditLogParser
 from collectors.audit.syslog import SyslogParser
 from collectors.process import ToolError
@@ -20,8 +20,7 @@ def _audit_log(name: str, data: Blocks) -> Iterator[Batch]:
     for block in data:
         parser.feed(block)
         yield parser.joiner.take()
-    parser.joiner.flush()
-    yield parser.joiner.take()
+    yield parser.close()
 
 
 def _interpreted(name: str, data: Blocks) -> Iterator[Batch]:
@@ -64,6 +63,7 @@ SYSLOG = Format(
     rb'|\]: apparmor="|(?m:^)apparmor="|kauditd_printk_skb: |(?m:^)time->',
     _syslog,
     loose=True,
+    clocks=(clocks.SYSLOG,),
 )
 OF_JOURNAL = (
     BinaryFormat(b"LPKSHHRH", _journal_file),
@@ -74,7 +74,10 @@ OF_JOURNAL = (
 OF_AUDITD = (
     # Lines of audit.log pasted among others need the parser that reads both.
     Format(
-        rb"(?m)^[ \t]*(?:node=\S+ )?type=[A-Z]\S+ msg=audit\(\d+\.\d+:", _audit_log, wider=SYSLOG
+        rb"(?m)^[ \t]*(?:node=\S+ )?type=[A-Z]\S+ msg=audit\(\d+\.\d+:",
+        _audit_log,
+        wider=SYSLOG,
+        clocks=(clocks.AUDIT_LOG,),
     ),
     Format(rb"(?m)^(?:node=\S+ )?type=\S+ msg=audit\(\d+[/.-]\d+[/.-]", _interpreted),
 )

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from collectors.audit.denials import EACCES, EBUSY, ENETUNREACH, EROFS, READERS
 from collectors.audit.joiner import Joiner
 from collectors.audit.records import Record, body_of, time_of, type_name
-from collectors.records import Span
+from collectors.records import Batch, Span
+from collectors.scanning import Scanner
 
-FAILED = b" success=no exit="
-CODES = tuple(f"{code} ".encode() for code in (EROFS, EBUSY, ENETUNREACH, EACCES))
-# One of these is in every event that can be a denial. Each costs a pass over the data, and a
-# long one is found faster.
-NEEDLES = (
-    FAILED,
-    b"AVC msg=audit(",
-    b"type=SECCOMP msg=",
-    b"type=LANDLOCK_ACCESS msg=",
-    b"type=APPARMOR_DENIED msg=",
-    b"type=UNKNOWN[",
-    b"type=DAEMON_START",
+FAILED = " success=no exit="
+# One of these is in every event that can be a denial: a rare text, and what has to follow it.
+MARKS = (
+    *((f"{FAILED}{code} ", "") for code in (EROFS, EBUSY, ENETUNREACH, EACCES)),
+    ("AVC msg", "=audit("),
+    ("type=SECCOMP", " msg="),
+    ("type=LANDLOCK_ACCESS", " msg="),
+    ("type=APPARMOR_DENIED", " msg="),
+    ("type=UNKNOWN[", ""),
+    ("type=DAEMON_START", ""),
 )
+SCANNER = Scanner(re.escape(rare).encode() for rare, _ in MARKS)
 STAMP = re.compile(rb" msg=audit\((\d{1,12}\.\d+:\d+)\)")
 TYPE = re.compile(rb"type=(\S+)")
 TRIGGERS = {*READERS, "SYSCALL", "DAEMON_START"}
@@ -28,6 +28,7 @@ TRIGGERS = {*READERS, "SYSCALL", "DAEMON_START"}
 REACH = 1 << 16
 # How far from a line its neighbours are looked for.
 NEAR = 1 << 14
+DAMAGED = "a record is damaged"
 
 
 class AuditLogParser:
@@ -43,6 +44,8 @@ class AuditLogParser:
         self._before, self._now = before, now
         # Events that may go on in the next block, with how far before it they began.
         self._wanted: dict[bytes, int] = {}
+        # Damaged records that the next block's first record will date, by the times before them.
+        self._lost: list[list[float]] = []
 
     def awaits(self, event: str) -> bool:
         """Whether an event is so near the end that more of its records can follow."""
@@ -50,6 +53,8 @@ class AuditLogParser:
 
     def feed(self, data: bytes) -> set[str]:
         """Read whole lines, and name the events among them that may be denials."""
+        if self._lost:
+            self._date_losses(STAMP.search(data, 0, NEAR))
         hits = self._wanted
         for at in _marks(data):
             line = data.rfind(b"\n", 0, at) + 1
@@ -65,6 +70,12 @@ class AuditLogParser:
         self._before = data[-NEAR:] or self._before
         return set(map(_event, hits))
 
+    def close(self) -> Batch:
+        """What is left at the end of a saved file."""
+        self._date_losses(None)
+        self.joiner.flush()
+        return self.joiner.take()
+
     def _previous(self, data: bytes, line: int) -> str | None:
         """The event of the last record before a line."""
         events = STAMP.findall(data, max(line - NEAR, 0), line) or STAMP.findall(self._before)
@@ -73,12 +84,17 @@ class AuditLogParser:
     def _lose(self, data: bytes, line: int) -> None:
         """A record without its time is from between those around it."""
         previous, following = self._previous(data, line), STAMP.search(data, line, line + NEAR)
-        times = [time_of(previous)] if previous else []
-        if following:
-            times.append(time_of(following[1].decode()))
-        elif self._now:
-            times.append(self._now)
-        self.joiner.lose(min(times, default=None), max(times, default=None), "a record is damaged")
+        self._lost.append([time_of(previous)] if previous else [])
+        if following or self._now or line + NEAR < len(data):
+            self._date_losses(following)
+
+    def _date_losses(self, following: re.Match[bytes] | None) -> None:
+        after = time_of(following[1].decode()) if following else self._now
+        for times in self._lost:
+            if after is not None:
+                times.append(after)
+            self.joiner.lose(min(times, default=None), max(times, default=None), DAMAGED)
+        self._lost = []
 
     def _gather(self, data: bytes, stamp: bytes, trigger: int) -> bool:
         """Add the records from a trigger on, and tell whether the event's last was among them."""
@@ -107,17 +123,16 @@ class AuditLogParser:
 
 def _marks(data: bytes) -> Iterator[int]:
     """Where the records are that can begin a denial. One of an unfamiliar type cannot."""
-    for needle in NEEDLES:
-        at = data.find(needle)
-        while at >= 0:
-            if needle is FAILED:
-                wanted = data.startswith(CODES, at + len(FAILED))
-            else:
-                word = TYPE.match(data, at)
-                wanted = not word or type_name(word[1].decode(errors="replace")) in TRIGGERS
-            if wanted:
-                yield at
-            at = data.find(needle, _line_end(data, at))
+    line_end = 0
+    for number, end in SCANNER.matches(data):
+        rare, following = MARKS[number]
+        at = end - len(rare)
+        if at < line_end or not data.startswith(following.encode(), end):
+            continue
+        word = TYPE.match(data, at)
+        if not word or type_name(word[1].decode(errors="replace")) in TRIGGERS:
+            line_end = _line_end(data, at)
+            yield at
 
 
 def _line_end(data: bytes, at: int) -> int:

@@ -1,11 +1,13 @@
 """The forms in which the unified log is printed and saved. One parser reads them all."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from collectors.records import Batch
+from collectors.records import Batch, Span
 from collectors.seatbelt.output import DROPPED, HEADER, REFUSAL
-from collectors.source import Format, Unreadable
+from collectors.source import Clock, Format, Unreadable
 
 if TYPE_CHECKING:
     from collectors.seatbelt.rows import LogParser
@@ -13,6 +15,25 @@ if TYPE_CHECKING:
 MARK = (
     r'\(\d+\) (?:System Policy: )?(?:deny|allow)[( ]|"(?:eventMessage|eventType|finished)" ?:'
     rf"|\(Sandbox\)|{HEADER}|{DROPPED}|{REFUSAL}"
+)
+
+VERDICT = r"\(\d+\) (?:deny|allow)[( ]"
+# A time, with its minute and its zone as groups, and a further time that has the same two.
+TIME = r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d):[0-5]\d(?:\.\d+)?([+-]\d\d:?\d\d|Z|)"
+SAME_MINUTE = r"\1:[0-5]\d(?:\.\d+)?\2"
+# For each style of output: the start of a row, rows of one minute, and other lines that count.
+STYLES = (
+    (
+        rf"\d{{4}}-\d\d-\d\d[ T].*?Sandbox: .*?{VERDICT}",
+        rf"{TIME}[ \t].*(?:\n(?:{SAME_MINUTE}[ \t]|CMD64_).*)*",
+        r"[ \t]*\[?\{|log: |.*\d\) (?:System Policy: )?deny",
+    ),
+    (r'\{.*"eventType" ?:', rf'\{{.*"timestamp" ?: ?"{TIME}"', r"."),
+    (
+        r"\},\{(?=\n)",
+        rf'\}},\{{(?:\n  .*)*?\n  "timestamp" ?: "{TIME}".*(?:\n  .*)*',
+        r".",
+    ),
 )
 
 
@@ -31,4 +52,15 @@ def _read(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
         raise Unreadable(parser.refusal or "no known format was found in it")
 
 
-FORMATS = (Format(MARK.encode(), _read, loose=True),)
+def _minutes(pattern: bytes, rows: memoryview, _: Span) -> Iterator[float | None]:
+    from collectors.seatbelt.rows import parse_time
+
+    for minute, zone in map(re.Match.groups, re.finditer(pattern, rows)):
+        yield parse_time(f"{minute.decode()}:00{zone.decode()}") if minute else None
+
+
+CLOCKS = tuple(
+    Clock(rf"\n{row}".encode(), partial(_minutes, rf"\n(?:{dated}|{other})".encode()))
+    for row, dated, other in STYLES
+)
+FORMATS = (Format(MARK.encode(), _read, loose=True, clocks=CLOCKS),)

@@ -7,6 +7,7 @@ from itertools import chain
 from msgspec import Struct
 
 from collectors import saved
+from collectors.records import Span
 from collectors.source import Source
 from observer import locations
 from observer.confinement import confinement
@@ -15,7 +16,9 @@ from observer.ingest.health import SourceStatus
 from observer.ingest.pipeline import Ingest, Progress
 from observer.ingest.request import Request
 from observer.store import database, snapshots
+from observer.store.records import TWIN_SECONDS
 from observer.store.store import Store
+from observer.window import EVERYTHING
 
 
 class Access(Struct):
@@ -112,12 +115,21 @@ def _from_daemon(request: Request, confined: bool) -> Access | str:
     return Access(store, statuses, None, note, confined, from_daemon=True)
 
 
+def _needed(request: Request) -> Span | None:
+    """The times of the saved rows that can bear on the answer, unless all can."""
+    # A row of any time shows that the project has work on record.
+    if request.window == EVERYTHING or request.scope.project:
+        return None
+    start, end = request.window.span
+    return Span(start - TWIN_SECONDS, end + TWIN_SECONDS)
+
+
 def _saved(request: Request, progress: Progress | None) -> Access:
     ingest = Ingest(database.open_throwaway(), request.config, progress)
     known = list(sources.available(request.config).values())
     statuses: dict[str, SourceStatus] = {}
     for name in dict.fromkeys(request.files):
-        read = saved.read(name, known)
+        read = saved.read(name, known, _needed(request))
         source, first = next(read)
         items = chain([first], (item for _, item in read))
         if source and request.sources and source.name not in request.sources:

@@ -19,6 +19,6 @@ def records_of(store, *names):
     return Records(copy, names)
 
 
-def read_saved(path):
+def read_saved(path, window=None):
     known = list(sources.available(Config(audit_log="/nonexistent")).values())
-    return [item for _, item in saved.read(str(path), known)]
+    return [item for _, item in saved.read(str(path), known, window)]

@@ -1,0 +1,54 @@
+"""Tell the times of audit records without parsing them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from string import digits
+
+from collectors.records import Span
+from collectors.scanning import Scanner
+from collectors.source import Clock
+
+SECONDS = re.compile(rb"audit\((\d{1,12})\.")
+STAMP = rb"audit\(\d{1,12}\.\d{1,6}:\d{1,12}\): "
+# What counts in a syslog line with no stamp. The time of such a line depends on other lines.
+UNSTAMPED = rb'\n(?!.*?%b).*(?:audit(?:\[\d+\])?: [A-Z]|apparmor="|audit_lost=)' % STAMP
+# Every time from 2004 to the last that a kernel can tell has ten digits, so it sorts as text.
+SORTED = Span(1_100_000_000, 9_999_999_999)
+
+
+@lru_cache(maxsize=8)
+def _outside(first: int, last: int, with_short: bool) -> Scanner:
+    """Finds the stamps that sort before one time or after another, by where their digits part."""
+    low, high = str(first), str(last)
+    starts = [low[:at] + less for at, own in enumerate(low) for less in digits if less < own]
+    starts += [high[:at] + more for at, own in enumerate(high) for more in digits if more > own]
+    if with_short:
+        starts.append(r"\d{1,9}\.")
+    return Scanner(rf"audit\({start}".encode() for start in starts)
+
+
+def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
+    """The first time, which stands for all unless one may be on another side of the span."""
+    first = SECONDS.search(rows)
+    time = int(first[1]) if first else 0
+    yield time
+    if SORTED.start <= time < span.start <= SORTED.end:
+        others = _outside(int(SORTED.start), int(span.start), False)
+    elif SORTED.start <= span.end < time <= SORTED.end:
+        # A clock that was never set gives short times, which may sort anywhere.
+        others = _outside(int(span.end), int(SORTED.end), span.start < SORTED.start)
+    else:
+        others = None
+    if others is None or others.finds(rows):
+        yield None
+
+
+def _syslog_times(rows: memoryview, span: Span) -> Iterator[float | None]:
+    yield from _stamps(rows, span)
+    if re.search(UNSTAMPED, rows):
+        yield None
+
+
+AUDIT_LOG = Clock(rb"\n.{0,300}? msg=%b" % STAMP, _stamps)
+SYSLOG = Clock(rb"\n.{0,300}?%b" % STAMP, _syslog_times)
