@@ -1,19 +1,22 @@
 """Choose the store for a question, and make it as current as it can be made."""
 
+import math
+import os
 import time
+from collections.abc import Generator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from msgspec import Struct
 
-from collectors import saved
-from collectors.records import Span
+from collectors.records import Batch, Span, Unobservable
 from collectors.source import Source
 from observer import locations
 from observer.confinement import confinement
 from observer.ingest import health, heartbeat, sources
 from observer.ingest.health import SourceStatus
-from observer.ingest.pipeline import Ingest, Progress
+from observer.ingest.pipeline import Ingest, Progress, guarded
 from observer.ingest.request import Request
 from observer.store import database, snapshots
 from observer.store.records import TWIN_SECONDS
@@ -125,18 +128,39 @@ def _needed(request: Request) -> Span | None:
 
 
 def _saved(request: Request, progress: Progress | None) -> Access:
+    # Loading the readers takes time, and most commands never need them.
+    from collectors.parallel import ahead
+
     ingest = Ingest(database.open_throwaway(), request.config, progress)
-    known = list(sources.available(request.config).values())
+    known = sources.available(request.config)
     statuses: dict[str, SourceStatus] = {}
+    read = ahead(_saved_items(request, list(known.values())), sum(map(_size, request.files)))
+    with closing(read):
+        for (name, source_name), found in groupby(read, itemgetter(0, 1)):
+            if source := known.get(source_name):
+                statuses.setdefault(source.name, SourceStatus(source, "observed"))
+            ledger = ingest.ledger(source or next(iter(known.values())))
+            if blind := ingest.commit(ledger, map(itemgetter(2), found), "saved evidence"):
+                statuses[f"file {name}"] = SourceStatus(None, "unobservable", blind)
+    fault = None if statuses else "none of the files is from the chosen sources"
+    return Access(ingest.store, list(statuses.values()), fault)
+
+
+def _saved_items(
+    request: Request, known: list[Source]
+) -> Generator[tuple[str, str, Batch | Unobservable], None, None]:
+    """Each with the name of its file, and of its source if it has one."""
+    from collectors import saved
+
     for name in dict.fromkeys(request.files):
         read = saved.read(name, known, _needed(request))
         source, first = next(read)
-        items = chain([first], (item for _, item in read))
         if source and request.sources and source.name not in request.sources:
             continue
-        if source:
-            statuses.setdefault(source.name, SourceStatus(source, "observed"))
-        if blind := ingest.commit(ingest.ledger(source or known[0]), items, "saved evidence"):
-            statuses[f"file {name}"] = SourceStatus(None, "unobservable", blind)
-    fault = None if statuses else "none of the files is from the chosen sources"
-    return Access(ingest.store, list(statuses.values()), fault)
+        for item in guarded(chain([first], (item for _, item in read))):
+            yield name, source.name if source else "", item
+
+
+def _size(name: str) -> float:
+    """A pipe may hold any amount."""
+    return os.path.getsize(name) if name != "-" and os.path.isfile(name) else math.inf

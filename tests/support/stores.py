@@ -1,11 +1,13 @@
 """Read into a store and out of it, without the command."""
 
+import sqlite3
+
 from collectors import saved
 from observer.config import Config
 from observer.ingest import sources
 from observer.ingest.pipeline import Ingest
-from observer.store import database
 from observer.store.records import Records, add_indexes
+from observer.store.store import Store
 
 
 def ingest(store, span, chosen):
@@ -13,7 +15,7 @@ def ingest(store, span, chosen):
 
 
 def records_of(store, *names):
-    copy = database.open_throwaway()
+    copy = Store(sqlite3.connect(""))
     store.db.backup(copy.db)
     add_indexes(copy)
     return Records(copy, names)
