@@ -1,10 +1,13 @@
 """The private directories in which `observer run` has the client write its debug lines."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from collectors.listing import Listing
 from collectors.locks import is_locked
+from collectors.records import Batch, Ledger
 
 # A process's start time is derived from the boot time, which moves when the clock is set.
 START_TOLERANCE = 3600
@@ -36,3 +39,15 @@ def has_ended(run: Path) -> bool:
         began = nanoseconds / 1e9 - process.create_time()
         return process.status() == psutil.STATUS_ZOMBIE or began < -START_TOLERANCE or pid == 1
     return True
+
+
+def discard(ended: list[Path], suffix: str, ledger: Ledger) -> Batch:
+    """Delete the raw logs of clients that have ended, once the store has read them in full."""
+    batch, stamps = Batch(), ledger.stamps() if ended else {}
+    for run in ended:
+        listing = Listing()
+        files = list(listing.find(run, suffix))
+        if not listing.errors and all(stamps.get(file.name) == file.stamp for file in files):
+            shutil.rmtree(run, ignore_errors=True)
+            batch.forgotten += [file.name for file in files]
+    return batch

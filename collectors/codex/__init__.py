@@ -1,0 +1,1 @@
+"""Codex CLI: its rollouts, and the verdicts in its proxy's log."""

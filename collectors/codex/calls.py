@@ -1,0 +1,270 @@
+"""Join a call, the items of its commands, and its output.
+
+Any of the three can be all that tells of a command. In code mode no id ties an item to its call,
+so they are joined by the command's text.
+"""
+
+from urllib.parse import unquote
+
+from msgspec import Struct, structs
+
+from collectors.codex import outputs, rows, scripts
+from collectors.codex.findings import ENDED_BY_CODEX
+from collectors.codex.outputs import Answer, Result
+from collectors.codex.scripts import Ask, Script
+from collectors.codex.thread import Job, Thread
+from collectors.redact import redact_command
+
+# Items about a command that the user typed, and about a poll of one that runs.
+NOT_THE_MODELS = ("user_shell", "unified_exec_interaction")
+# Of a call's results, only this many and this much of each is kept to compare its output with.
+MAX_SEEN, MAX_COMPARED = 200, 100_000
+# An item's start is noted up to this many seconds after its command's real one.
+SLACK = 1
+
+
+class Call(Struct):
+    """`open` has the commands that have told nothing yet, and `seen` the results of the items."""
+
+    id: str
+    start: float
+    script: Script
+    is_script: bool
+    open: dict[int, Ask]
+    seen: list[Result] = []
+    cell: str | None = None
+    # Whether one of its commands ended the script.
+    broken: bool = False
+
+    def id_of(self, number: int) -> str:
+        return f"{self.id}:{number}" if number else self.id
+
+
+class Calls:
+    """The calls that await their output."""
+
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+        self.open: dict[str, Call] = {}
+        # The call that each `wait` asks about.
+        self._waits: dict[str, str] = {}
+
+    def call(self, payload: rows.Payload, now: float) -> None:
+        name, call_id = payload.name, payload.call_id or f"call:{now}"
+        if payload.namespace not in (None, "functions"):
+            return
+        if name == "exec":
+            source = rows.text_of(payload.input)
+            script = (
+                Script([Ask(None, None, None)]) if source is None else scripts.of_source(source)
+            )
+        elif name in scripts.COMMAND_TOOLS or name == "write_stdin":
+            script = scripts.of_arguments(name, rows.text_of(payload.arguments) or "")
+        else:
+            if name == "wait":
+                self._wait(call_id, rows.text_of(payload.arguments) or "")
+            return
+        if script.asks or script.polls:
+            asks = dict(enumerate(script.asks))
+            self.open[call_id] = Call(call_id, now, script, name == "exec", asks)
+
+    def _wait(self, call_id: str, arguments: str) -> None:
+        for call in self.open.values():
+            if call.cell and f'"{call.cell}"' in arguments:
+                self._waits[call_id] = call.id
+
+    def item(self, item: rows.Item, started: float, now: float) -> None:
+        if item.source in NOT_THE_MODELS:
+            return
+        thread, written = self._thread, scripts.command_of(item.command)
+        job = self._job_of(item, written, started)
+        if item.cwd:
+            job.directory = unquote(item.cwd.removeprefix("file://"))
+        output = rows.text_of(item.aggregated_output)
+        never_started = item.exit_code == ENDED_BY_CODEX and not item.process_id
+        if item.exit_code is None or never_started:
+            thread.unrun(job, now)
+        elif output is None:
+            thread.untraced(job, now)
+        else:
+            thread.settle(job, Result(output, item.exit_code), written, now)
+        seen = Result((output or "")[:MAX_COMPARED], item.exit_code, item.process_id)
+        for call in self.open.values():
+            call.broken = call.broken or item.exit_code in (None, ENDED_BY_CODEX)
+            call.seen.append(seen)
+            del call.seen[:-MAX_SEEN]
+
+    def _job_of(self, item: rows.Item, written: str, started: float) -> Job:
+        waiting = self._thread.state.waiting
+        if waiting and (job := _late(waiting, item, written, started, bool(self.open))):
+            waiting.remove(job)
+            return job
+        calls = [self.open[item.id]] if item.id in self.open else list(self.open.values())
+        for wanted in (written, None):
+            for call in calls:
+                for number, ask in call.open.items():
+                    if ask.text == wanted or (wanted is None and call.id == item.id):
+                        return self._begin(call, number, written)
+        # A loop runs the same place in a script again.
+        asks = [ask for call in calls for ask in call.script.asks]
+        fitting = [ask for ask in asks if ask.text == written] or asks
+        start = max((call.start for call in calls), default=started)
+        return self._thread.begin(item.id, start, Ask(written, None, _escalated(fitting)))
+
+    def _begin(self, call: Call, number: int, written: str | None = None) -> Job:
+        ask = call.open.pop(number)
+        if ask.text is None and written:
+            computed = [other for other in call.script.asks if other.text is None]
+            ask = Ask(written, ask.directory, _escalated(computed))
+        return self._thread.begin(call.id_of(number), call.start, ask)
+
+    def output(self, payload: rows.Payload, now: float) -> None:
+        call_id = payload.call_id or ""
+        call = self.open.get(self._waits.pop(call_id, call_id))
+        # A script's `notify` makes an output that has a name.
+        if call is None or (payload.name and call.is_script):
+            return
+        if not (call.is_script or call.open or call.script.polls):
+            del self.open[call.id]
+            return
+        parts = rows.parts_of(payload.output) or []
+        if call.is_script:
+            answer = outputs.of_script(parts)
+        else:
+            answer = outputs.of_command("\n".join(parts))
+        self._take_answer(call, answer, now)
+        if answer.ending == "running":
+            call.cell = answer.cell
+            return
+        if answer.ending == "unfamiliar" and call.open:
+            reason = "a call's output has a shape that we cannot parse"
+            self._thread.gap(f"output:{call.id}:{call.start}", reason, call.start, now)
+        self._close(call, answer, now)
+
+    def _take_answer(self, call: Call, answer: Answer, now: float) -> None:
+        results, loose = answer.results, []
+        known = {result.output for result in call.seen}
+        for text in answer.printed:
+            if text not in known:
+                found = outputs.results_in(text)
+                results += found
+                loose += [] if found else [text]
+        news = _not_seen(results, call.seen)
+        for left, result in zip(range(len(news), 0, -1), news, strict=True):
+            self._take_result(call, result, left >= len(call.open), now)
+        if answer.killed and call.open and not any(answer.killed in text for text in known):
+            self._take_result(call, Result(answer.killed, ENDED_BY_CODEX), False, now)
+            call.broken = True
+        if loose and call.open and not news:
+            self._take_loose_text(call, "\n".join(loose), known, now)
+
+    def _take_result(self, call: Call, result: Result, in_order: bool, now: float) -> None:
+        thread = self._thread
+        running = [job for job in thread.state.waiting if job.process]
+        wanted = [result.process] if result.process or call.open else call.script.polls
+        if polled := next((job for job in running if job.process in wanted), None):
+            thread.settle(polled, result, None, now)
+            return
+        if call.open:
+            number = next(iter(call.open)) if in_order else _likeliest(call.open, result.output)
+            written, job = call.open[number].text, self._begin(call, number)
+        elif call.script.polls or result.status == 0:
+            return
+        else:
+            # One more round of a loop.
+            written, escalated = None, _escalated(call.script.asks)
+            name = f"{call.id}:{now}:{len(thread.state.waiting)}"
+            job = thread.begin(name, call.start, Ask(None, None, escalated))
+        thread.settle(job, result, written, now)
+        thread.wait_for_item(job, now)
+
+    def _take_loose_text(self, call: Call, text: str, known: set[str], now: float) -> None:
+        """The script printed outputs without their exit codes. One with no item has failed."""
+        for output in known:
+            text = text.replace(output.strip() or "\0", "")
+        number = _likeliest(call.open, text)
+        ask = call.open[number]
+        job = self._thread.begin(call.id_of(number), call.start, ask)
+        if self._thread.infer(job, Result(text, 1), ask.text).denials:
+            self._take_result(call, Result(text, 1), False, now)
+
+    def _close(self, call: Call, answer: Answer, now: float) -> None:
+        del self.open[call.id]
+        is_stopped = answer.ending == "unrun" or (call.broken and answer.ending != "completed")
+        for number in list(call.open):
+            job = self._begin(call, number)
+            if is_stopped and (call.script.in_order or len(call.script.asks) == 1):
+                self._thread.unrun(job, now)
+            else:
+                self._thread.untraced(job, now)
+                self._thread.wait_for_item(job, now)
+
+    def close_all(self, now: float) -> None:
+        """The thread has gone on, so no output will come."""
+        for call in list(self.open.values()):
+            self._close(call, Answer("cut"), now)
+        self._waits.clear()
+
+    def show_open(self, overdue_since: float | None) -> None:
+        """Record the commands that have told nothing so far, and go on waiting for them."""
+        for call in self.open.values():
+            for number, ask in call.open.items():
+                job = self._thread.begin(call.id_of(number), call.start, ask)
+                # An escalation waits for the user's answer, and has not run.
+                if overdue_since and not ask.escalated:
+                    self._thread.untraced(job, max(overdue_since, call.start))
+                elif ask.text:
+                    self._thread.pending(job)
+
+
+def _late(
+    waiting: list[Job], item: rows.Item, written: str, started: float, busy: bool
+) -> Job | None:
+    """The command of an earlier call that an item is about. `busy` is whether a call is open."""
+    for job in waiting:
+        if job.command.call == item.id or (job.process and job.process == item.process_id):
+            return job
+    text = redact_command(written)
+    unnumbered = [job for job in waiting if not job.process and job.command.text in (text, None)]
+    for job in sorted(unnumbered, key=lambda job: job.command.text is None):
+        # With a call open, an item that began since the last one ended is the open one's.
+        if job.command.start <= started <= (job.command.end or 0) + (0 if busy else SLACK):
+            job.command = structs.replace(job.command, text=text)
+            return job
+    return None
+
+
+def _escalated(asks: list[Ask]) -> bool | None:
+    """What they all say, if they agree."""
+    answers = {ask.escalated for ask in asks}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _not_seen(results: list[Result], seen: list[Result]) -> list[Result]:
+    """Those that no item has told. A printed output can be cut short, or be only the last piece."""
+    ended = {item.process for item in seen}
+    results = [
+        result for result in results if result.status is not None or result.process not in ended
+    ]
+    for exactly in (True, False):
+        rest = []
+        for result in results:
+            for index, item in enumerate(seen):
+                if item.status == result.status and (not exactly or item.output == result.output):
+                    del seen[index]
+                    break
+            else:
+                rest.append(result)
+        results = rest
+    return results
+
+
+def _likeliest(asks: dict[int, Ask], output: str) -> int:
+    """The command that has the most words in common with an output, or else the first."""
+    tail = output[-2000:]
+
+    def shared(number: int) -> int:
+        words = (asks[number].text or "").replace("/", " ").split()[:50]
+        return sum(word.strip("'\"") in tail for word in words if len(word) > 2)
+
+    return max(asks, key=shared)

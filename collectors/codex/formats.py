@@ -1,0 +1,34 @@
+"""The forms in which Codex's evidence is saved."""
+
+import os
+from collections.abc import Iterator
+
+from collectors.codex import thread, verdicts
+from collectors.codex.rollout import RolloutParser
+from collectors.records import Batch
+from collectors.source import Format, Unreadable
+
+
+def _rollout(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    parser = RolloutParser(os.path.basename(name).removesuffix(".zst"), thread.State())
+    for block in data:
+        parser.feed(block)
+        yield parser.take()
+    if not parser.recognised:
+        raise Unreadable("no line of it is a rollout's row")
+    yield parser.take(overdue=True)
+
+
+def _log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    parser = verdicts.VerdictParser(os.path.basename(name), verdicts.State())
+    for block in data:
+        parser.feed(block)
+        yield parser.take()
+    if not parser.recognised:
+        raise Unreadable("it is a log of Codex without the proxy's verdicts, which need RUST_LOG")
+
+
+FORMATS = (
+    Format(rb'(?m)^[ \t]*\{(?=.{0,150}?"type": ?"\w+", ?"payload": ?\{)', _rollout, has_title=True),
+    Format(rb"(?m)^(?:\d{4}-\S+Z +[A-Z]{4,5} .{0,2000}?\bcodex_\w+[.:]|OpenAI Codex v\d)", _log),
+)

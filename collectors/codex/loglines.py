@@ -1,0 +1,19 @@
+"""The forms of the log lines that we read. `observer run` loads this, so it imports little."""
+
+VERDICTS = "codex_otel.network_proxy"
+# A thread that connects nowhere has no verdict. These two show that one would have been logged:
+# the first names the thread at each call, and the second speaks when its proxy starts.
+CALLS = "codex_core::stream_events_utils"
+STARTS = "codex_network_proxy::socks5"
+TARGETS = (VERDICTS, CALLS, STARTS)
+DIRECTIVES = ",".join(f"{target}=info" for target in TARGETS)
+
+COLOUR = rb"\x1b\[[\d;]*m"
+# Where spans are logged too, they come between the level and the target.
+START = r"(?P<time>\d{4}-\d\d-\d\dT[\d:.]{8,20}Z) +(?P<level>[A-Z]{4,5}) (?:\w+\{.*?\}: )??"
+LINE = (
+    rf"(?m)^{START}(?:"
+    r'codex_otel\.network_proxy: event\.name="codex\.network_proxy\.policy_decision" (?P<fields>.*)'
+    rf"|{CALLS}: ToolCall: .*?thread_id=(?P<thread>[\da-f-]{{36}})\b"
+    rf"|{STARTS}: (?P<listening>SOCKS5 proxy listening))"
+).encode()

@@ -1,0 +1,103 @@
+"""Read what a call gave back to the model. A quick failure is often recorded nowhere else."""
+
+import json
+from typing import Literal
+
+from msgspec import Struct
+
+from collectors.caching import pattern
+
+# "cut" is a call that ended before its command had, and "unrun" one that Codex turned down.
+Ending = Literal["completed", "running", "failed", "cut", "unrun", "unfamiliar"]
+HEADER = (
+    r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines): .*\n"
+    r"|(?:Process exited with code|Exit code:) (?P<status>-?\d{1,10})\n"
+    r"|Process running with session ID (?P<process>\d+)\n)+Output:\n"
+)
+# Its output can be cut short, so it is no JSON. `"output"` is always the last key.
+RESULT = (
+    r'\{\s*"chunk_id":\s*"\w*",(?:\s*(?:"exit_code":\s*(?P<status>-?\d{1,10})'
+    r'|"session_id":\s*(?P<process>\d+)|"\w+":\s*[\d.eE+-]+),)*'
+    r'\s*"output":\s*"(?P<output>(?:[^"\\]++|\\.)*+)"?'
+)
+CELL = "Script running with cell ID "
+ERROR = "Script error:\n"
+ENDINGS: dict[str, Ending] = {
+    "Script completed": "completed",
+    CELL: "running",
+    "Script failed": "failed",
+    "Script terminated": "cut",
+    "aborted": "cut",
+}
+KILLED = r'exec_command failed: ProcessFailed \{ message: "((?:[^"\\]|\\.)*)"'
+UNRUN = (
+    *("exec_command failed: CreateProcess", "approval policy is ", "failed to parse function"),
+    *("SyntaxError: ", "unsupported call", "exec command rejected", "Command blocked by "),
+)
+
+
+class Result(Struct, frozen=True, gc=False):
+    """With no `status`, the command still ran, as `process`. -1 is one that Codex itself ended."""
+
+    output: str
+    status: int | None
+    process: str | None = None
+
+
+class Answer(Struct, gc=False):
+    """`printed` is the rest of what a script printed, and `killed` why Codex ended a command."""
+
+    ending: Ending
+    results: list[Result] = []
+    printed: list[str] = []
+    killed: str | None = None
+    cell: str | None = None
+
+
+def of_command(text: str) -> Answer:
+    if header := pattern(HEADER).match(text):
+        result = Result(text[header.end() :], _number(header["status"]), header["process"])
+        return Answer("completed", [result])
+    if text.startswith(("aborted", "write_stdin failed")):
+        return Answer("cut")
+    return _of_error(text, "unfamiliar")
+
+
+def of_script(parts: list[str]) -> Answer:
+    header, _, first = parts[0].partition("\nOutput:\n") if parts else ("", "", "")
+    ending = ENDINGS.get(next(filter(header.startswith, ENDINGS), ""), "unfamiliar")
+    printed = [part for part in (first, *parts[1:]) if part]
+    answer = Answer(ending)
+    if ending == "failed" and printed and ERROR in printed[-1]:
+        printed[-1], _, error = printed[-1].rpartition(ERROR)
+        answer = _of_error(error, "failed")
+    elif ending == "running":
+        answer.cell = header.removeprefix(CELL).partition("\n")[0]
+    answer.printed = printed
+    return answer
+
+
+def _of_error(text: str, otherwise: Ending) -> Answer:
+    if killed := pattern(KILLED).match(text):
+        return Answer("failed", killed=_unquoted(killed[1]))
+    return Answer("unrun" if text.startswith(UNRUN) else otherwise)
+
+
+def results_in(text: str) -> list[Result]:
+    """Those that a script printed whole."""
+    return [
+        Result(_unquoted(found["output"]), _number(found["status"]), found["process"])
+        for found in pattern(RESULT).finditer(text)
+    ]
+
+
+def _number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
+
+def _unquoted(text: str) -> str:
+    try:
+        plain = str(json.loads(f'"{text}"', strict=False))
+    except ValueError:
+        plain = text.replace("\\n", "\n").replace('\\"', '"')
+    return plain.encode(errors="replace").decode()

@@ -1,0 +1,124 @@
+"""Read rollouts and logs from their cursors."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import IO, cast
+
+import msgspec
+from msgspec import Raw
+
+from collectors.codex import logs, rows
+from collectors.codex.rollout import RolloutParser
+from collectors.codex.thread import SOURCE, State
+from collectors.compression import Unpacked
+from collectors.files import TOO_LONG, Block, Position, blocks, open_regular
+from collectors.listing import File
+from collectors.reading import PART, PARTLY_READ, Saved, saved_in
+from collectors.records import Batch, Cursor, Gap
+
+# Half a line is being written, unless it stays so for this long.
+WRITING = 2
+# A call gives control back within half a minute. After this long a silence, its client has died.
+PATIENCE = 60
+MAX_FORKS = 20
+
+
+def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Batch:
+    if not file.name.endswith((".jsonl", ".zst")):
+        return logs.read_file(file, cursor)
+    # Keys make a second reading harmless, so a file that was moved or packed is just read again.
+    name = os.path.basename(file.name).removesuffix(".zst")
+    saved, gaps = saved_in(None if file.name.endswith(".zst") else cursor), []
+    with open_regular(file.path) as stream:
+        if (found := Position.of(stream, saved.position.offset)) != saved.position:
+            if found.head != saved.position.head:
+                start, end = sorted((saved.modified, file.modified))
+                reason = f"{name} was replaced or emptied"
+                gaps.append(Gap(SOURCE, f"replaced:{name}:{end}", start, end, reason))
+            saved = saved_in(None)
+        state = msgspec.json.decode(saved.state, type=State)
+        parser = RolloutParser(name, state, proxied, partial(_inherited_rules, home))
+        batch = _follow(file, stream, parser, saved)
+    batch.gaps += gaps
+    return batch
+
+
+def _blocks(path: str, stream: IO[bytes]) -> Iterator[Block]:
+    return blocks(cast(IO[bytes], Unpacked(stream)) if path.endswith(".zst") else stream)
+
+
+def _follow(file: File, stream: IO[bytes], parser: RolloutParser, last: Saved) -> Batch:
+    """The cursor stops where no call is open, since an open one needs text that none may hold."""
+    is_packed, torn = file.name.endswith(".zst"), False
+    offset = settled = last.position.offset
+    state, stamp = last.state, file.stamp
+    stream.seek(offset)
+    for block in _blocks(file.path, stream):
+        if settled - last.position.offset >= PART:
+            stamp = PARTLY_READ
+            break
+        if not block.finished and (torn := _is_torn(block)):
+            break
+        if block.overlong:
+            parser.lose(TOO_LONG)
+        else:
+            parser.feed(block.data)
+        offset += block.size
+        if parser.is_between_calls and not is_packed:
+            settled, state = offset, Raw(parser.saved_state())
+
+    silence = abs(time.time() - file.modified)
+    batch = parser.take(file.modified, overdue=is_packed or silence > PATIENCE)
+    if silence < (WRITING if torn else 0 if parser.is_between_calls else PATIENCE):
+        stamp = ""
+    saved = Saved(Position.of(stream, settled), state, file.modified)
+    batch.cursors.append(Cursor(file.name, stamp, msgspec.json.encode(saved)))
+    key = f"torn:{parser.name}"
+    if torn and silence >= WRITING:
+        start = min(parser.state.time or file.modified, file.modified)
+        reason = f"the last line of {parser.name} is cut off"
+        batch.gaps.append(Gap(SOURCE, key, start, file.modified, reason))
+    else:
+        batch.healed.append(key)
+    return batch
+
+
+def _is_torn(last: Block) -> bool:
+    if last.overlong:
+        return True
+    return bool(last.data.strip()) and isinstance(rows.decode_row(last.data), rows.Damaged)
+
+
+def _inherited_rules(home: Path, base: rows.Base) -> list[list[str]] | None:
+    """A fork states the allow rules only when they differ from those of the thread it left."""
+    for _ in range(MAX_FORKS):
+        prefixes, earlier = None, None
+        for row in _rows_of(home, base):
+            if row.type == "session_meta":
+                earlier = row.payload.history_base
+            elif row.type == "world_state" and (stated := rows.prefixes_of(row)) is not None:
+                prefixes = stated
+        if prefixes is not None or earlier is None:
+            return prefixes
+        base = earlier
+    return None
+
+
+def _rows_of(home: Path, base: rows.Base) -> Iterator[rows.Row]:
+    name = f"rollout-*-{base.thread_id}.jsonl*"
+    if not base.thread_id.replace("-", "").isalnum():
+        return
+    with suppress(OSError, StopIteration):
+        places = (f"sessions/*/*/*/{name}", f"archived_sessions/{name}")
+        path = next(path for place in places for path in home.glob(place))
+        with open_regular(path) as stream:
+            for block in _blocks(str(path), stream):
+                for row in rows.decode_rows(block.data):
+                    if isinstance(row, rows.Row):
+                        if (row.ordinal or 0) >= base.end_ordinal_exclusive:
+                            return
+                        yield row

@@ -1,0 +1,133 @@
+"""Follow one rollout, row by row, into commands and sightings."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, cast
+
+import msgspec
+
+from collectors.codex import rows, turns
+from collectors.codex.calls import Calls
+from collectors.codex.rows import Base, Damaged, Row
+from collectors.codex.thread import State, Thread
+from collectors.records import Batch, Capture
+
+CALLS = ("function_call", "custom_tool_call")
+OUTPUTS = ("function_call_output", "custom_tool_call_output")
+# The types of row, or of payload, that we read.
+READ = {
+    *("session_meta", "turn_context", "world_state", "task_started", "item_completed"),
+    *CALLS,
+    *OUTPUTS,
+}
+# Gives the allow rules that a fork began with.
+Inherit = Callable[[Base], list[list[str]] | None]
+
+
+class RolloutParser:
+    def __init__(
+        self, name: str, state: State, proxied: bool = False, inherit: Inherit | None = None
+    ) -> None:
+        self.name, self.state, self._inherit = name, state, inherit
+        self.recognised = False
+        self._thread = Thread(state, proxied)
+        self._calls = Calls(self._thread)
+
+    @property
+    def is_between_calls(self) -> bool:
+        """Whether `state` is all that the next rows need."""
+        return not self._calls.open
+
+    def saved_state(self) -> bytes:
+        self._thread.retries.settle()
+        return msgspec.json.encode(self.state)
+
+    def feed(self, data: bytes) -> None:
+        """Read whole lines."""
+        for row in rows.decode_rows(data):
+            if isinstance(row, Damaged):
+                self.lose(row.reason)
+                continue
+            self.recognised = True
+            kind = row.payload.type or row.type
+            if kind in READ or self.state.damage:
+                self._read(kind, row)
+            elif kind == "local_shell_call" or kind.startswith("exec_command_"):
+                self._unfamiliar(row)
+
+    def lose(self, reason: str) -> None:
+        """Note a loss. Its gap runs from the last row that was read to the next."""
+        self.state.damage = reason
+
+    def take(self, modified: float | None = None, overdue: bool = False) -> Batch:
+        """Hand over what was found so far. Calls that are `overdue` will have no output."""
+        state = self.state
+        self._close_damage(modified)
+        self._calls.show_open(state.time if overdue else None)
+        self._note_turn()
+        return self._thread.take()
+
+    def _read(self, kind: str, row: Row) -> None:
+        state, payload = self.state, row.payload
+        try:
+            now = datetime.fromisoformat(row.timestamp).timestamp()
+        except (ValueError, OverflowError):
+            self.lose("a rollout's row has a time that we cannot parse")
+            return
+        if state.damage:
+            self._close_damage(now)
+        if kind == "task_started":
+            self._calls.close_all(state.time or now)
+            self._note_turn()
+            state.turn_since = now
+        state.time = now
+        if kind == "session_meta":
+            self._begin(payload)
+        elif kind == "turn_context":
+            state.turn = turns.turn_of(payload)
+        elif kind == "world_state":
+            stated = rows.prefixes_of(row)
+            state.prefixes = state.prefixes if stated is None else stated
+        elif (row.ordinal or 0) >= state.first_own:
+            self._work(kind, payload, now)
+
+    def _work(self, kind: str, payload: rows.Payload, now: float) -> None:
+        if kind in CALLS:
+            self._calls.call(payload, now)
+        elif kind in OUTPUTS:
+            self._calls.output(payload, now)
+        elif payload.item and payload.item.type == "CommandExecution":
+            started = payload.started_at_ms / 1000 if payload.started_at_ms else now
+            self._calls.item(payload.item, min(started, now), now)
+        elif payload.item and payload.item.type == "FileChange":
+            self._thread.retries.spoil()
+
+    def _unfamiliar(self, row: Row) -> None:
+        self._read("", row)
+        self.lose("a command is in a row of a type that we do not know")
+
+    def _begin(self, meta: rows.Payload) -> None:
+        state = self.state
+        # A subagent's file can begin with a copy of its parent's rows.
+        if state.thread and state.first_own:
+            return
+        state.thread, state.originator, state.version = meta.id, meta.originator, meta.cli_version
+        state.turn = turns.Turn(directory=meta.cwd)
+        state.first_own = meta.subagent_history_start_ordinal or 0
+        if meta.history_base and self._inherit:
+            state.prefixes = self._inherit(meta.history_base)
+
+    def _note_turn(self) -> None:
+        """One process runs a whole turn, so a log that has heard any of it has heard it all."""
+        state = self.state
+        if state.thread and state.turn_since and state.time and not state.turn.offline:
+            turn = Capture(state.thread, cast(Any, "turn"), state.turn_since, state.time)
+            self._thread.batch.captures.append(turn)
+
+    def _close_damage(self, end: float | None) -> None:
+        state = self.state
+        if state.damage:
+            times = [time for time in (state.time, end) if time is not None]
+            start, end = min(times, default=None), max(times, default=None)
+            reason, state.damage = f"{state.damage} ({self.name})", None
+            self._thread.gap(f"damage:{self.name}:{start}", reason, start, end)

@@ -1,0 +1,177 @@
+"""What is known of one thread, and the records that its commands come to."""
+
+import posixpath
+
+from msgspec import Struct, field, structs
+
+from collectors import shell
+from collectors.codex import findings, turns
+from collectors.codex.outputs import Result
+from collectors.codex.scripts import Ask
+from collectors.codex.turns import Turn
+from collectors.denial import Denial
+from collectors.inference import retries
+from collectors.recent import remember
+from collectors.records import (
+    ANSWERED,
+    CALLED,
+    OVERDUE,
+    Batch,
+    Command,
+    Evidence,
+    Gap,
+    Sighting,
+)
+from collectors.redact import redact_command, redact_text
+
+SOURCE = "codex"
+NO_TRACE = "its result left no trace, as that of a denied command often does in Codex"
+MAX_WAITING = 100
+# An item can be written just after the output that tells the same.
+LATE = 5
+
+
+class Job(Struct, gc=False):
+    """A command that may have more to tell. `process` is Codex's number for one that runs on."""
+
+    command: Command
+    turn: Turn
+    directory: str | None
+    process: str | None = None
+    denied: bool = False
+
+
+class State(Struct, omit_defaults=True):
+    """All that must be carried from one read of a file to the next. It holds no raw text.
+
+    Rows before `first_own` are a parent's. The commands in `waiting` have had no item yet.
+    """
+
+    thread: str | None = None
+    originator: str | None = None
+    version: str | None = None
+    first_own: int = 0
+    time: float | None = None
+    turn: Turn = field(default_factory=Turn)
+    turn_since: float | None = None
+    prefixes: list[list[str]] | None = None
+    proxied: bool = False
+    waiting: list[Job] = []
+    failures: list[retries.Failure] = []
+    damage: str | None = None
+
+
+class Thread:
+    def __init__(self, state: State, proxied: bool) -> None:
+        """`proxied` is whether the user's settings have the proxy on."""
+        self.state, self._proxied = state, proxied
+        self.batch = Batch()
+        self._commands: dict[str, Command] = {}
+        self.retries = retries.Watch(state.failures)
+        # What a retry is held against. Text that redaction has changed matches none.
+        self._written = {f.command.call: f.command.text or "" for f in state.failures}
+
+    def take(self) -> Batch:
+        batch, self.batch = self.batch, Batch()
+        batch.commands.extend(self._commands.values())
+        self._commands.clear()
+        return batch
+
+    def begin(self, call: str, start: float, ask: Ask) -> Job:
+        state, turn = self.state, self.state.turn
+        sandboxing, why = turns.sandboxing(turn, state.prefixes, ask.text, ask.escalated)
+        command = Command(
+            call, start, None, CALLED, True, sandboxing, why, ask.text and redact_command(ask.text),
+            state.thread, turn.directory, turn.mode, state.originator, state.version,
+        )  # fmt: skip
+        if ask.directory:
+            return Job(command, turn, posixpath.join(turn.directory or "", ask.directory))
+        return Job(command, turn, turn.directory)
+
+    def pending(self, job: Job) -> None:
+        self._commands[job.command.call] = structs.replace(job.command, sandboxing="pending")
+
+    def unrun(self, job: Job, now: float) -> None:
+        self._update(job, end=now, stage=_next(job), sandboxing="refused", why=None, suspicion=None)
+
+    def untraced(self, job: Job, now: float) -> None:
+        is_suspect = job.command.sandboxing != "unsandboxed" and not job.denied
+        self._update(job, end=now, stage=OVERDUE, suspicion=NO_TRACE if is_suspect else None)
+
+    def wait_for_item(self, job: Job, now: float) -> None:
+        waiting = [other for other in self.state.waiting if _may_come(other, now)]
+        self.state.waiting = [*waiting[-MAX_WAITING:], job]
+
+    def settle(self, job: Job, result: Result, written: str | None, now: float) -> None:
+        """Take in a result, or one more piece of that of a command which runs on."""
+        state, command = self.state, job.command
+        written = written or command.text
+        if refusal := findings.refusal_in(result):
+            state.proxied = True
+            self._sight(job, written, refusal, "recorded", now)
+        found = self.infer(job, result, written)
+        for denial in found.denials:
+            if not (refusal and denial.kind == "network"):
+                self._sight(job, written, denial, "inferred", now)
+        suspicion = found.suspicion.value if found.suspicion and not job.denied else None
+        if result.status is None:
+            job.process = result.process
+            self._update(job, end=None, stage=_next(job), suspicion=suspicion)
+        else:
+            failed = result.status != 0
+            self._update(job, end=now, stage=_next(job), failed=failed, suspicion=suspicion)
+            if state.failures or found.guess:
+                self._try_as_retry(job, written or "", None if job.denied else found.guess)
+
+    def infer(self, job: Job, result: Result, written: str | None) -> findings.Findings:
+        if job.command.sandboxing == "unsandboxed":
+            return findings.NONE
+        proxied = self.state.proxied or self._proxied
+        return findings.infer(result, written, job.turn, job.directory, proxied)
+
+    def gap(self, key: str, reason: str, start: float | None, end: float | None) -> None:
+        self.batch.gaps.append(Gap(SOURCE, key, start, end, reason))
+
+    def _update(self, job: Job, **changes: object) -> None:
+        job.command = self._commands[job.command.call] = structs.replace(job.command, **changes)
+
+    def _try_as_retry(self, job: Job, written: str, guess: retries.Guess | None) -> None:
+        command = job.command
+        if command.sandboxing == "unsandboxed" and not command.failed:
+            for failed, denial in self.retries.proved(command, written, self._written):
+                first = Job(failed, job.turn, None)
+                self._sight(first, self._written[failed.call], denial, "inferred", failed.end)
+                self._update(first, stage=_next(first), suspicion=None)
+        self.retries.note(command)
+        if guess:
+            self.retries.add(command, guess)
+            remember(self._written, command.call, written, MAX_WAITING)
+
+    def _sight(
+        self, job: Job, written: str | None, denial: Denial, evidence: Evidence, time: float | None
+    ) -> None:
+        command, job.denied = job.command, True
+        process = denial.process or shell.program_for(written, denial.subject)
+        if process and process in (written or "") and process not in (command.text or ""):
+            # What redaction took out of the command must not come back as a program's name.
+            process = None
+        key = f"{command.start}:{command.call}:{denial.kind}:{denial.target}"
+        self.batch.sightings.append(
+            Sighting(
+                SOURCE, key, time, "transcript",
+                denial.kind, denial.cause, denial.operation, denial.target,
+                process and redact_text(process),
+                reason=denial.reason, evidence=evidence, proof="transcript",
+                session=command.session, call=command.call,
+                command=command.text, directory=command.project,
+            )
+        )  # fmt: skip
+
+
+def _next(job: Job) -> int:
+    """The store keeps the record of the later stage."""
+    return max(job.command.stage + 1, ANSWERED)
+
+
+def _may_come(job: Job, now: float) -> bool:
+    return job.command.failed is None or now - (job.command.end or now) < LATE

@@ -1,0 +1,138 @@
+"""Read the proxy's verdicts from Codex's log lines. Nothing else in them is kept."""
+
+from datetime import datetime
+
+from msgspec import Struct, field, structs
+
+from collectors.caching import pattern
+from collectors.causes import Cause
+from collectors.codex.findings import REASONS
+from collectors.codex.loglines import COLOUR, LINE
+from collectors.endpoints import endpoint
+from collectors.recent import remember
+from collectors.records import Batch, Capture, Gap, Sighting
+from collectors.redact import redact_host
+from collectors.sums import Sums
+
+SOURCE = "codex"
+FIELDS = (
+    rb'(?:.*? )??conversation\.id="(?P<thread>[\w-]{1,64})" ',
+    rb'network\.policy\.decision="(?P<decision>\w+)" network\.policy\.source="(?P<source>\w+)" '
+    rb'network\.policy\.reason="(?P<reason>\w*)" .*?server\.address="(?P<host>[^"\s]{1,300})" '
+    rb'server\.port=(?P<port>\d{1,5}) (?:.*?execution\.id="(?P<execution>[\w-]{1,64})")?',
+)
+REFUSALS: dict[bytes, Cause] = {
+    b"not_allowed": "not-listed",
+    b"denied": "deny-listed",
+    b"not_allowed_local": "refused-address",
+}
+WORDS: dict[Cause, str] = REASONS | {
+    "listed": "allowed by a rule",
+    "permitted": "no rule matched, and the user allowed it",
+}
+# A thread's proxy starts within this many seconds of its first call.
+STARTING = 1
+# No other process can have run a turn of a thread in a silence this short.
+UNBROKEN = 5
+REMEMBERED = 200
+
+
+class State(Struct, omit_defaults=True):
+    """`heard` has the threads whose proxy is on, and `caller` the one that made the last call."""
+
+    stamp: str = ""
+    caller: tuple[str, float] | None = None
+    heard: dict[str, Capture] = {}
+    sums: Sums = field(default_factory=Sums)
+
+
+class VerdictParser:
+    def __init__(self, name: str, state: State) -> None:
+        self.name, self.state = name, state
+        self.recognised = False
+        self._batch = Batch()
+        self._captures: dict[tuple[str, float], Capture] = {}
+        self._allowed: dict[str, Sighting] = {}
+
+    def feed(self, data: bytes, after: str = "") -> None:
+        """Read whole lines, less those that are no later than the stamp `after`."""
+        state = self.state
+        if b"\x1b" in data:
+            data = pattern(COLOUR).sub(b"", data)
+        for line in pattern(LINE).finditer(data):
+            stamp = line["time"].decode()
+            if stamp <= after or (time := time_of(stamp)) is None:
+                continue
+            state.stamp = max(state.stamp, stamp)
+            if line["fields"]:
+                self._verdict(stamp, time, line["fields"])
+            elif line["thread"]:
+                self._call(line["thread"].decode(), time)
+            elif state.caller and 0 <= time - state.caller[1] < STARTING:
+                self._hear(state.caller[0], time)
+
+    def lose(self, reason: str, start: float | None, end: float | None) -> None:
+        gap = Gap(SOURCE, f"log:{self.name}:{start}", start, end, f"{reason} ({self.name})")
+        self._batch.gaps.append(gap)
+
+    def take(self) -> Batch:
+        batch, self._batch = self._batch, Batch()
+        batch.captures.extend(self._captures.values())
+        batch.sightings.extend(self._allowed.values())
+        self._captures.clear()
+        self._allowed.clear()
+        return batch
+
+    def _call(self, thread: str, time: float) -> None:
+        self.state.caller = thread, time
+        if thread in self.state.heard:
+            self._hear(thread, time)
+
+    def _hear(self, thread: str, time: float) -> None:
+        self.recognised = True
+        capture = self.state.heard.get(thread)
+        if capture and capture.start <= time < capture.end + UNBROKEN:
+            capture = structs.replace(capture, end=max(time, capture.end))
+        else:
+            capture = Capture(thread, "verdicts", time, time)
+        remember(self.state.heard, thread, capture, REMEMBERED)
+        self._captures[thread, capture.start] = capture
+
+    def _verdict(self, stamp: str, time: float, fields: bytes) -> None:
+        named, found = pattern(FIELDS[0]).match(fields), pattern(FIELDS[1]).search(fields)
+        if not found:
+            self.lose("a verdict of the proxy has a shape that we cannot parse", time, time)
+            return
+        self.recognised = True
+        thread = named["thread"].decode() if named else None
+        if thread:
+            self._hear(thread, time)
+        is_allowed, cause = found["decision"] == b"allow", _cause(*found.group(1, 2, 3))
+        target = endpoint(redact_host(found["host"].decode(errors="replace")), int(found["port"]))
+        sighting = Sighting(
+            SOURCE, f"proxy:{stamp}:{thread}:{target}", time, "proxy",
+            "network", cause, "network-outbound", target,
+            reason=WORDS[cause], verdict="allowed" if is_allowed else "denied",
+            proof="transcript", session=thread,
+            # It is the same for all of a command's connections, though no rollout has it.
+            call=(found["execution"] or b"").decode() or None,
+        )  # fmt: skip
+        if is_allowed:
+            summed = self.state.sums.add(sighting)
+            self._allowed[summed.key] = summed
+        else:
+            self._batch.sightings.append(sighting)
+
+
+def _cause(decision: bytes, source: bytes, reason: bytes) -> Cause:
+    """The `decider` is the user, at a prompt."""
+    if decision == b"allow":
+        return "permitted" if source == b"decider" else "listed"
+    return REFUSALS.get(reason, "proxy")
+
+
+def time_of(stamp: str) -> float | None:
+    try:
+        return datetime.fromisoformat(stamp).timestamp()
+    except (ValueError, OverflowError):
+        return None
