@@ -13,6 +13,9 @@ from observer.agents.settings import Entry, SettingsFile
 from observer.allowlist.checkout import may_be_checked_in
 from observer.allowlist.coverage import day_of
 from observer.allowlist.rejections import UNREADABLE, Choices, names
+from observer.allowlist.team import Team
+from observer.allowlist.thresholds import NEEDED_COVERAGE, NEEDED_DAYS
+from observer.allowlist.thresholds import percent as percent
 from observer.allowlist.usage import Usage
 from observer.allowlist.use import Use
 from observer.errors import USAGE, Refusal
@@ -21,7 +24,6 @@ from observer.grants.safety import host_danger
 from observer.terminal import plural
 
 Group = Literal["allow", "review", "never"]
-NEEDED_COVERAGE, NEEDED_DAYS = 0.95, 3
 WILDCARD_FROM = 3
 ALIAS = "it looks like an ssh alias, which the proxy cannot resolve"
 # Of two findings about one entry, such as for ports 80 and 443, the earlier group wins.
@@ -50,11 +52,16 @@ class Proposal(Struct):
         return [item.entry for item in self.of("allow")]
 
 
-def propose(usage: Usage, choices: Choices, here: str, beside: Iterable[Usage] = ()) -> Proposal:
-    """`beside` is the work of the other agents."""
+def propose(
+    usage: Usage, choices: Choices, here: str | None, beside: Iterable[Usage] = ()
+) -> Proposal:
+    """`beside` is the work of the other agents.
+
+    A list for a team has no `here`, and then what this user's own settings allow proves nothing.
+    """
     items: dict[str, Item] = {}
     for use in (usage.mentions | usage.uses).values():
-        if not (judged := _judge(use, usage)):
+        if not (judged := _judge(use, usage, here is not None)):
             continue
         entry = domains.entry_for(use.host, use.port)
         item = Item(entry, *judged, [use])
@@ -63,7 +70,8 @@ def propose(usage: Usage, choices: Choices, here: str, beside: Iterable[Usage] =
             item = min(known, item, key=_rank)
             item.uses = uses
         items[entry] = item
-    for item in chain(_idle_project_entries(usage, here), _of_other_agents(usage, beside)):
+    idle = _idle_project_entries(usage, here) if here else ()
+    for item in chain(idle, _of_other_agents(usage, beside, here is not None)):
         items.setdefault(item.entry, item)
     for item in items.values():
         if item.group != "never" and (name := choices.against(item.entry)):
@@ -82,7 +90,7 @@ def _rank(item: Item) -> tuple[int, bool, bool]:
     return PRECEDENCE.index(item.group), not reached, not any(use.unresolved for use in item.uses)
 
 
-def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
+def _judge(use: Use, usage: Usage, is_own: bool) -> tuple[Group, str] | None:
     """None is for a host that is allowed already and was not seen in use."""
     host, port, everywhere = use.host, use.port, usage.policies[None]
     if entry := everywhere.denied_hosts.match(host, port):
@@ -95,7 +103,7 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
         return "never", why
 
     evidence = _evidence(use, usage)
-    if entry := everywhere.allowed_hosts.match(host, port):
+    if is_own and (entry := everywhere.allowed_hosts.match(host, port)):
         return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
     if file := repository_grant(use, usage):
         return "review", f"allowed only by {file.name}, which comes with the repository"
@@ -103,7 +111,7 @@ def _judge(use: Use, usage: Usage) -> tuple[Group, str] | None:
     named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
     if not evidence and not (own and named):
         return "review", _lack(use)
-    if doubt := _doubt(use):
+    if doubt := _doubt(use) or (isinstance(usage, Team) and usage.doubt(use)):
         return "review", f"{doubt}; {evidence or 'named in a command'}"
     if own:
         return (
@@ -126,13 +134,13 @@ def repository_grant(use: Use, usage: Usage) -> SettingsFile | None:
     return files[0] if files and not any(map(_is_users_own, files)) else None
 
 
-def _of_other_agents(usage: Usage, beside: Iterable[Usage]) -> Iterator[Item]:
+def _of_other_agents(usage: Usage, beside: Iterable[Usage], is_own: bool) -> Iterator[Item]:
     """What one agent needed is no evidence that another does."""
     policy = usage.policies[None]
     for other in beside:
         for use in other.uses.values():
-            is_new = use.reached and not policy.allowed_hosts.match(use.host, use.port)
-            if is_new and (judged := _judge(use, usage)):
+            is_known = is_own and policy.allowed_hosts.match(use.host, use.port)
+            if use.reached and not is_known and (judged := _judge(use, usage, is_own)):
                 entry, why = domains.entry_for(use.host, use.port), judged[1]
                 if judged[0] == "never":
                     yield Item(entry, "never", why, [use])
@@ -246,6 +254,8 @@ def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
         yield obstacle
     if len(days) < NEEDED_DAYS:
         yield f"it has {plural(len(days), 'day')} of use, and {NEEDED_DAYS} are needed"
+    if isinstance(usage, Team):
+        yield from usage.obstacles({item.entry: item.uses for item in allowed})
     if not allowed:
         yield "no host was seen in use"
     elif len(days) > 1:
@@ -256,11 +266,6 @@ def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
 
 def _in_use(item: Item) -> list[Use]:
     return [use for use in item.uses if use.first_used] or item.uses
-
-
-def percent(share: float) -> str:
-    """Rounded down, so that nothing short of all reads as 100%."""
-    return f"{int(share * 100 + 1e-9)}%"
 
 
 def wildcards(entries: Iterable[str]) -> list[str]:

@@ -9,15 +9,20 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors import shell
+from collectors.causes import Cause
 from collectors.endpoints import split_endpoint
-from collectors.records import EXCLUDED, RETRY, Escape
+from collectors.records import EXCLUDED, RETRY, Escape, Sighting, Verdict
 from collectors.redact import redact_command
-from observer.agents.interface import Policies, Policy
+from observer.agents.interface import Agent, Policies, Policy
 from observer.agents.settings import Ruling, SettingsFile
 from observer.allowlist import disuse
-from observer.allowlist.proposal import NEEDED_COVERAGE, percent
+from observer.allowlist.members import Machine
 from observer.allowlist.tally import declarations
+from observer.allowlist.team import Evidence, Team, merge
+from observer.allowlist.thresholds import NEEDED_COVERAGE, percent
 from observer.allowlist.usage import Usage, measure
+from observer.allowlist.witnesses import USING
+from observer.bundles.pool import Pool
 from observer.events import reading
 from observer.events.event import Event
 from observer.grants import domains, hosts, patterns
@@ -27,6 +32,12 @@ from observer.terminal import plural
 Effect = Literal["blocked", "let_through", "sandboxed", "unknown"]
 # Past this many, a difference is counted without its command, and past twice that, its target.
 MAX_DIFFERENCES = 20_000
+NO_RETRY = "it could not be retried outside the sandbox"
+# The verdict that each outcome in a bundle stands for.
+REPLAYED: dict[str, tuple[Verdict, Cause]] = {
+    **dict.fromkeys(USING, ("allowed", "permitted")),
+    **dict.fromkeys(("refused", "deny_listed"), ("denied", "proxy")),
+}
 
 
 class Difference(Struct, frozen=True):
@@ -37,13 +48,26 @@ class Difference(Struct, frozen=True):
 
 
 class Replay(Struct):
-    """`unknown` entries may be unused, and `removed` ones may be safe to lose: nothing shows it."""
+    """`unknown` entries may be unused, and `removed` ones may be safe to lose: nothing shows it.
+
+    From bundles, it has the `machines` of each difference.
+    """
 
     usage: Usage
     differences: Counter[Difference]
     unused: list[str]
     unknown: list[str]
     removed: list[str]
+    machines: dict[Difference, list[str]] = {}
+
+    @property
+    def team(self) -> list[Machine]:
+        return self.usage.machines if isinstance(self.usage, Team) else []
+
+    @property
+    def broken(self) -> list[Machine]:
+        names = {name for found, _ in self.of("blocked") for name in self.machines.get(found, ())}
+        return [machine for machine in self.team if machine.name in names]
 
     def of(self, effect: Effect) -> list[tuple[Difference, int]]:
         found = [item for item in self.differences.items() if item[0].effect == effect]
@@ -86,7 +110,10 @@ class Candidates(dict[str | None, Policy]):
         return self[project]
 
 
-def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
+def replay(evidence: Evidence, today: Policies, file: SettingsFile) -> Replay:
+    if isinstance(evidence, Pool):
+        return _of_team(evidence, today.agent, file)
+    snapshot = evidence.of(today.agent.name)
     policies, differences = Candidates(today, file), Counter[Difference]()
     usage = measure(snapshot, today, _judged(reading.all_events(snapshot), policies, differences))
     for found in chain(_of_commands(snapshot, policies), _of_declarations(snapshot, policies)):
@@ -100,6 +127,44 @@ def replay(snapshot: Snapshot, today: Policies, file: SettingsFile) -> Replay:
     sees_use = usage.coverage.sees_listed_hosts and not usage.shortcomings
     removed = [] if sees_use else sorted(set(_removed(usage, policies)))
     return Replay(usage, differences, unused, idle, removed)
+
+
+def _of_team(pool: Pool, agent: Agent, file: SettingsFile) -> Replay:
+    """The file is judged alone: this user's settings are not those of the other machines."""
+    nothing = Policies(agent, agent.policy([], None, None))
+    team, policies = merge(pool, nothing), Candidates(nothing, file)
+    policies[None] = own = agent.policy_of(file)
+    result = Replay(team, Counter(), [], [], [])
+    for found, count, machines in chain(_of_hosts(team, policies), _of_counts(team, own)):
+        result.differences[found] += count
+        result.machines.setdefault(found, []).extend(machines)
+    idle = [entry.value for entry in disuse.idle_hosts(own.listed_hosts, team)]
+    result.unused, result.unknown = (idle, []) if team.proves_disuse else ([], idle)
+    return result
+
+
+def _of_hosts(team: Team, policies: Candidates) -> Iterator[tuple[Difference, int, list[str]]]:
+    for outcome, (verdict, cause) in REPLAYED.items():
+        sample = Sighting(
+            "bundle", "", None, "proxy", "network", cause, None, None, verdict=verdict
+        )
+        event = Event.of(sample, "session", None)
+        for target, seen in team.witnesses.tables[outcome].items():
+            if found := _of_event(event, target.replace("*", "any"), policies):
+                command = team.uses[split_endpoint(target)].command
+                yield Difference(found[0], target, command, found[1]), seen.count, seen.machines
+
+
+def _of_counts(team: Team, policy: Policy) -> Iterator[tuple[Difference, int, list[str]]]:
+    """A bundle has how many commands there were, and not their text."""
+    for machine in team.machines:
+        if machine.counts["retried"] and not (policy.allows_retries or _is_off(policy)):
+            effect: Effect = "unknown" if policy.exclusions else "blocked"
+            found = Difference(effect, None, None, NO_RETRY)
+            yield found, machine.counts["retried"], [machine.name]
+        if machine.commands and policy.denied_commands:
+            found = Difference("unknown", None, None, "a deny rule may match: bundles have no text")
+            yield found, machine.commands, [machine.name]
 
 
 def _count(differences: Counter[Difference], found: Difference, count: int) -> None:
@@ -195,7 +260,7 @@ def _of_command(
     if sandboxing == "sandboxed" and leaves:
         return "let_through", "it would run outside the sandbox"
     if why == RETRY and not leaves and not policy.allows_retries:
-        return "blocked", "it could not be retried outside the sandbox"
+        return "blocked", NO_RETRY
     may_leave = any(patterns.is_unsettled(pattern, text) for pattern in _excluding(policy))
     if why == EXCLUDED and not leaves and not may_leave:
         return "sandboxed", "no exclusion would match it"

@@ -2,12 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import Any, cast
 
 from msgspec import Struct, structs
 
 from collectors.endpoints import split_endpoint
 from observer.agents import registry
 from observer.agents.drafts import Draft, require_valid
+from observer.agents.interface import Policy
 from observer.agents.lint import Subject
 from observer.agents.settings import Scope, this_platform
 from observer.allowlist.advice import Advice
@@ -33,6 +35,8 @@ def plan(advice: Advice, output: Path | None, scope: Scope | None, force: bool) 
     files, stages = advice.agent.files, advice.agent.stages
     if not advice.choices.complete:
         raise Refusal(f"nothing was written: {UNREADABLE}", FAILED)
+    if advice.managed and output:
+        return _managed(advice, Path(os.path.abspath(output)))
     user = require_valid(files.load(advice.user.path, "user"))
     if user.raw != advice.user.raw:
         raise Refusal(f"{user.path} changed meanwhile. Nothing was written.", FAILED)
@@ -46,6 +50,20 @@ def plan(advice: Advice, output: Path | None, scope: Scope | None, force: bool) 
     inert = not to_user and not draft.file.exists and files.scope_of(output) == "user"
     cautions = [] if to_user else _cautions(advice, draft)
     return Rollout(draft, inert, _blocked(advice, draft), cautions)
+
+
+def _managed(advice: Advice, output: Path) -> Rollout:
+    agent = advice.agent
+    is_users = output.resolve() == advice.user.path.resolve()
+    if is_users or agent.files.scope_of(output) in ("project", "local"):
+        raise Refusal(f"nothing was written: {output} is no place for managed settings", FAILED)
+    file = require_valid(agent.files.load(output, "managed"))
+    draft = cast(Any, agent.outputs).managed(file, advice.proposal.entries)
+    if refusals := list(agent.stages.refusals([], draft, False)):
+        raise Refusal(f"nothing was written: {'; '.join(refusals)}", FAILED)
+    inert = not file.exists and agent.files.scope_of(output) == "user"
+    after = agent.policy_of(structs.replace(file, raw=b"", data=draft.data))
+    return Rollout(draft, inert, _refused(advice, after), _cautions(advice, draft))
 
 
 def _copy(advice: Advice, output: Path, scope: Scope | None) -> Draft:
@@ -72,6 +90,10 @@ def _blocked(advice: Advice, draft: Draft) -> list[str]:
     after = advice.policy.replacing(
         structs.replace(advice.user, raw=b"", data=draft.data, tolerated=[])
     )
+    return _refused(advice, after)
+
+
+def _refused(advice: Advice, after: Policy) -> list[str]:
     return [
         item.entry
         for item in advice.proposal.of("review")

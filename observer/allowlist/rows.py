@@ -1,13 +1,17 @@
 """What is known of the hosts of a window, as plain data for any output."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from observer.allowlist.team import Team
 from observer.allowlist.usage import Usage
 from observer.allowlist.use import Use
 from observer.window import iso
 
 Row = dict[str, Any]
+_iso = lru_cache(maxsize=1024)(iso)
 
 
 def summary(usage: Usage) -> Row:
@@ -25,6 +29,7 @@ def summary(usage: Usage) -> Row:
             "excluded": usage.outside.excluded,
             "programs": usage.outside.commonest,
         },
+        "machines": [m.as_json() for m in usage.machines] if isinstance(usage, Team) else [],
     }
 
 
@@ -49,6 +54,7 @@ def together(usages: list[Usage]) -> Row:
             "excluded": sum(part["excluded"] for part in outside),
             "programs": [program for part in outside for program in part["programs"]],
         },
+        "machines": [row | {"agent": one["agent"]} for one in each for row in one["machines"]],
         "agents": each,
     }
 
@@ -75,30 +81,48 @@ def ways(usage: Usage) -> list[Row]:
 
 
 def evidence(uses: list[Use]) -> Row:
-    return {
+    whole = uses[0] if len(uses) == 1 else _whole(uses)
+    row = {
         "ports": sorted({use.port for use in uses if use.port is not None}),
-        "reached": sum(use.reached for use in uses),
-        "approved": sum(use.approved for use in uses),
-        "denied": sum(use.denied for use in uses),
-        "declared": sum(use.declared for use in uses),
-        "unresolved": sum(use.unresolved for use in uses),
-        "first": min((use.first for use in uses if use.first), default=None),
-        "last": max((use.last for use in uses if use.last), default=None),
-        "sessions": sorted(set().union(*(use.sessions for use in uses))),
-        "projects": sorted(set().union(*(use.projects for use in uses))),
-        "command": next((use.command for use in uses if use.command), None),
-        "evidence": "recorded" if any(use.recorded for use in uses) else "inferred",
+        "reached": whole.reached,
+        "approved": whole.approved,
+        "denied": whole.denied,
+        "declared": whole.declared,
+        "unresolved": whole.unresolved,
+        "first": whole.first,
+        "last": whole.last,
+        "sessions": sorted(whole.sessions),
+        "projects": sorted(whole.projects),
+        "command": whole.command or None,
+        "evidence": "recorded" if whole.recorded else "inferred",
     }
+    if whole.machines:
+        row["machines"] = len(whole.machines)
+    return row
+
+
+def _whole(uses: list[Use]) -> Use:
+    """Its machines are those that reached the host, or where none did, tried to."""
+    whole = Use("", None)
+    for use in uses:
+        whole.absorb(use)
+    reaching = [use for use in uses if use.first_used] or uses
+    whole.machines = list({machine for use in reaching for machine in use.machines})
+    return whole
 
 
 def with_iso_times(row: Row) -> Row:
-    return row | {"first": iso(row["first"]), "last": iso(row["last"])}
+    return row | {"first": _iso(row["first"]), "last": _iso(row["last"])}
 
 
-def host_rows(usage: Usage) -> list[Row]:
+def host_rows(usage: Usage) -> Iterator[Row]:
+    """The most reached first. A team can have too many to hold at once."""
     by_host = defaultdict(list)
+    ranks: dict[str, tuple[int, int]] = {}
     for use in usage.uses.values():
         by_host[use.host].append(use)
+        reached, denied = ranks.get(use.host, (0, 0))
+        ranks[use.host] = reached - use.reached, denied - use.denied
     agent = usage.policies.agent.name
-    rows = [{"host": host, "agent": agent} | evidence(uses) for host, uses in by_host.items()]
-    return sorted(rows, key=lambda row: (-row["reached"], -row["denied"], row["host"]))
+    for host in sorted(sorted(ranks), key=ranks.__getitem__):
+        yield {"host": host, "agent": agent, **evidence(by_host[host])}

@@ -3,15 +3,17 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
-from collectors.endpoints import split_endpoint
+from collectors.endpoints import endpoint, split_endpoint
 from observer.grants import domains
 
 VERSION = 1
+EPOCH = date(1970, 1, 1).toordinal()
 # It stands for the part of a path that was left out.
 CUT = "…"
 PROJECT = "<project>"
@@ -39,15 +41,22 @@ class Header(Line, tag="observer-bundle"):
     end: Time
     sources: dict[Name, Name]
     profiles: dict[Name, Name]
+    platform: Name | None = None
 
 
 class Gap(Line, tag="gap"):
-    """A stretch in which a source was blind, or whose records were `lost`."""
+    """A stretch in which a source was blind, or whose records were `lost`.
+
+    With no header, it names its `machine`, and has `version` and `lines` as a day's line does.
+    """
 
     source: Name
     cause: Name
     start: Time
     end: Time
+    machine: Name | None = None
+    version: int | None = None
+    lines: Count | None = None
 
 
 class Denial(Struct, omit_defaults=True, gc=False):
@@ -111,7 +120,14 @@ class End(Line, tag="end"):
 def is_endpoint(target: str) -> bool:
     """Whether it is a host, or a wildcard that a command declared, with or without a port."""
     host, port = split_endpoint(target)
-    return domains.is_host(host.removeprefix("*.")) and (port is None or 0 < port < 65536)
+    is_plain = endpoint(host, port) == target and (port is None or 0 < port < 65536)
+    return is_plain and domains.is_host(host.removeprefix("*."))
+
+
+@lru_cache(maxsize=1024)
+def midnight(day: date) -> float:
+    """When a UTC day starts."""
+    return (day.toordinal() - EPOCH) * 86400.0
 
 
 def encode(lines: Iterable[Line]) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import click
@@ -11,14 +12,15 @@ import click
 from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
-from observer.allowlist.proposal import percent
 from observer.allowlist.rows import Row, doubts, host_rows, together, ways, with_iso_times
-from observer.allowlist.usage import Usage, measure
+from observer.allowlist.team import Evidence, Team, measure
+from observer.allowlist.thresholds import percent
+from observer.allowlist.usage import Usage
 from observer.cli.options import (
     Options,
     agent_of,
     agent_option,
-    answer,
+    answer_any,
     history_options,
     json_option,
     request_of,
@@ -27,10 +29,10 @@ from observer.cli.options import (
     warn_of,
 )
 from observer.grants.domains import is_host
-from observer.ingest.snapshot import Snapshot
 from observer.terminal import WIDTH, clip, heading, paint, plural, printable, show, table, wrap
-from observer.window import local
+from observer.window import iso, local
 
+SHOWN = 20
 COLUMNS = (
     "host",
     "ports",
@@ -65,12 +67,12 @@ def hosts(**options: Any) -> int:
     """
     if options["as_json"] + options["as_csv"] + options["plain"] > 1:
         raise click.UsageError("give only one of --json, --csv and --plain")
-    usages = answer(request_of(options, since_init, "tally"), partial(_measure, options))
-    rows = [row for usage in usages for row in host_rows(usage)]
+    usages = answer_any(request_of(options, since_init, "tally"), partial(_measure, options))
+    rows = (row for usage in usages for row in host_rows(usage))
     if options["as_json"]:
-        show_json(together(usages) | {"hosts": [with_iso_times(row) for row in rows]})
+        show_json(together(usages) | {"hosts": map(with_iso_times, rows)})
     elif options["as_csv"]:
-        show(_csv(rows))
+        show(_csv(rows, COLUMNS + ("machines",) * isinstance(usages[0], Team)))
     elif options["plain"]:
         show(row["host"] for row in rows if row["reached"] and is_host(row["host"]))
     else:
@@ -79,12 +81,12 @@ def hosts(**options: Any) -> int:
     return errors.UNOBSERVABLE if all(usage.unobservable for usage in usages) else errors.OK
 
 
-def _measure(options: Options, snapshot: Snapshot) -> list[Usage]:
+def _measure(options: Options, snapshot: Evidence) -> list[Usage]:
     """A plain list goes into an allowlist, so it never mixes two agents' hosts."""
     agents = [agent_of(options, snapshot)]
     if not (options["agent"] or options["plain"]):
         agents = [registry.get(name) for name in snapshot.agents] or agents
-    usages = [measure(snapshot.of(agent.name), Policies(agent)) for agent in agents]
+    usages = [measure(snapshot, Policies(agent)) for agent in agents]
     return [usage for usage in usages if not usage.is_idle] or usages[:1]
 
 
@@ -92,7 +94,7 @@ def _tables(usages: list[Usage]) -> Iterator[str]:
     for usage in usages:
         if len(usages) > 1:
             yield from heading(usage.policies.agent.words.title)
-        yield from _table(host_rows(usage), usage)
+        yield from _table(usage)
 
 
 def coverage_lines(usage: Usage) -> Iterator[str]:
@@ -112,15 +114,30 @@ def coverage_lines(usage: Usage) -> Iterator[str]:
         staying = f"; {outside.excluded:,} stay there by an exclusion" if outside.excluded else ""
         text = f"{plural(outside.total, 'command')}{programs}, whose hosts were not seen{staying}"
         yield from wrap(text, "Outside the sandbox: ", "  ")
+    if isinstance(usage, Team):
+        yield from _machine_lines(usage)
 
 
-def _csv(rows: list[Row]) -> Iterator[str]:
-    records = ([_cell(row[name]) for name in COLUMNS] for row in map(with_iso_times, rows))
-    for cells in (COLUMNS, *records):
+def _machine_lines(team: Team) -> Iterator[str]:
+    """The worst first."""
+    poor = sorted((m for m in team.machines if m.shortcomings), key=lambda m: m.coverage or 0)
+    yield f"Machines: {len(team.machines):,}" + (
+        f", {len(poor):,} not seen in full" if poor else ""
+    )
+    for machine in poor[:SHOWN]:
+        share = "" if machine.coverage is None else f"{percent(machine.coverage)}, "
+        yield from wrap(f"{machine.label}: {share}{'; '.join(machine.shortcomings)}", "  ", "    ")
+    if len(poor) > SHOWN:
+        yield f"  and {len(poor) - SHOWN:,} more: see --json"
+
+
+def _csv(rows: Iterator[Row], columns: tuple[str, ...]) -> Iterator[str]:
+    records = ([_cell(row[name]) for name in columns] for row in map(with_iso_times, rows))
+    for cells in chain([columns], records):
         line = io.StringIO()
         # Quotes keep a cell whole in a spreadsheet that splits on semicolons.
         csv.writer(
-            line, quoting=csv.QUOTE_MINIMAL if cells is COLUMNS else csv.QUOTE_NONNUMERIC
+            line, quoting=csv.QUOTE_MINIMAL if cells is columns else csv.QUOTE_NONNUMERIC
         ).writerow(cells)
         yield line.getvalue().rstrip("\r\n")
 
@@ -132,27 +149,33 @@ def _cell(value: Any) -> int | str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _table(rows: list[Row], usage: Usage) -> Iterator[str]:
-    rare = [name for name in ("declared", "unresolved") if any(row[name] for row in rows)]
-    counted = ("reached", "denied", *rare)
+def _table(usage: Usage) -> Iterator[str]:
+    uses = usage.uses.values()
+    rare = [name for name in ("declared", "unresolved") if any(getattr(u, name) for u in uses)]
+    counted = ("reached", "denied", *rare, *["machines"] * isinstance(usage, Team))
     header = ("HOST", "PORTS", *map(str.upper, counted))
-    cells = [(r["host"], ",".join(map(str, r["ports"])), *map(r.get, counted)) for r in rows]
-    if rows:
-        title, *lines = table(header, cells)
-        yield title
-        for line, row in zip(lines, rows, strict=True):
+    rows = host_rows(usage)
+    cells = ((r["host"], ",".join(map(str, r["ports"])), *map(r.get, counted)) for r in rows)
+    if uses:
+        lines = table(header, cells)
+        yield next(lines)
+        for line, row in zip(lines, host_rows(usage), strict=True):
             yield line
-            when = " to ".join(
-                dict.fromkeys(local(row[end], "%m-%d %H:%M") for end in ("first", "last"))
-            )
-            counts = ", ".join(
-                plural(len(row[f"{noun}s"]), noun) for noun in ("session", "project")
-            )
             sample = f": {row['command']}" if row["command"] else ""
-            yield paint(clip(f"  {when}, {counts}{sample}", WIDTH), dim=True)
+            yield paint(clip(f"  {_context(row)}{sample}", WIDTH), dim=True)
         yield ""
     elif not usage.unobservable:
         yield f"No hosts were seen {usage.window.phrase}."
     yield from coverage_lines(usage)
     if usage.coverage.share and not usage.coverage.sees_listed_hosts:
         yield "Where verdicts were not captured, hosts that a rule allowed are not counted."
+
+
+def _context(row: Row) -> str:
+    ends = row["first"], row["last"]
+    # Bundles have UTC days, and no sessions or projects.
+    if "machines" in row:
+        return " to ".join(dict.fromkeys(str(iso(end))[:10] for end in ends))
+    when = " to ".join(dict.fromkeys(local(end, "%m-%d %H:%M") for end in ends))
+    counts = (plural(len(row[f"{noun}s"]), noun) for noun in ("session", "project"))
+    return ", ".join([when, *counts])

@@ -5,21 +5,25 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 import click
+from msgspec import structs
 
 from observer import config, window
 from observer.agents import registry
 from observer.agents.interface import Agent
+from observer.bundles import finding
+from observer.bundles.pool import Pool
 from observer.cli.progress import Spinner
 from observer.events.reading import Filters
 from observer.ingest import milestones, sources
 from observer.ingest.request import ANYWHERE, Request, Scope
 from observer.ingest.snapshot import Snapshot, take
 from observer.store.snapshots import Need
-from observer.terminal import show, warn
+from observer.terminal import discard, show, warn
 from observer.window import Window
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,9 +65,9 @@ history_options = _together(
         "--from",
         "files",
         multiple=True,
-        metavar="FILE",
-        type=click.Path(exists=True, dir_okay=False, readable=False, allow_dash=True),
-        help="Read saved evidence instead (- is stdin). Repeatable.",
+        metavar="PATH",
+        type=click.Path(exists=True, readable=False, allow_dash=True),
+        help="Read saved logs, bundles or a directory of bundles instead (- is stdin). Repeatable.",
     ),
 )
 source_option = click.option(
@@ -101,10 +105,16 @@ def request_of(
     if options.get("agent"):
         agents = list(dict.fromkeys([options["agent"], *agents]))
     names = options.get("sources", agents)
-    return Request(settings, chosen, names, options["files"], _scope_of(options), need=need)
+    request = Request(settings, chosen, names, options["files"], _scope_of(options), need=need)
+    if not finding.has_bundles(request.files):
+        return request
+    if request.scope != ANYWHERE or options.get("sources"):
+        raise click.UsageError("bundles cannot be narrowed by --session, --project or --source")
+    finding.refuse_logs(request.files, list(sources.available(settings).values()))
+    return structs.replace(request, has_bundles=True)
 
 
-def agent_of(options: Options, snapshot: Snapshot | None = None) -> Agent:
+def agent_of(options: Options, snapshot: Snapshot | Pool | None = None) -> Agent:
     """The one that --agent names, or else the first that the evidence or the machine has."""
     if name := options.get("agent"):
         return registry.get(name)
@@ -145,10 +155,23 @@ def is_supported(request: Request) -> bool:
 
 
 def answer(request: Request, question: Callable[[Snapshot], Answer]) -> Answer:
+    if request.has_bundles:
+        raise click.UsageError("only report, hosts, propose and replay read bundles")
     with Spinner() as spinner:
         snapshot = take(request, spinner.advance)
     with snapshot:
         return question(snapshot)
+
+
+def answer_any(request: Request, question: Callable[[Snapshot | Pool], Answer]) -> Answer:
+    """For a question that bundles can answer too."""
+    if not request.has_bundles:
+        return answer(request, question)
+    with Pool(request) as pool:
+        if strays := pool.strays:
+            more = f" and {len(strays) - 3:,} more" if len(strays) > 3 else ""
+            warn(f"left out, as they are no bundles: {', '.join(strays[:3])}{more}")
+        return question(pool)
 
 
 def warn_of(shortcomings: list[str]) -> None:
@@ -157,4 +180,25 @@ def warn_of(shortcomings: list[str]) -> None:
 
 
 def show_json(value: object) -> None:
-    show([json.dumps(value, separators=(",", ":"))])
+    try:
+        sys.stdout.writelines(_json_pieces(value))
+    except BrokenPipeError:
+        discard(sys.stdout)
+    show([""])
+
+
+def _json_pieces(value: object) -> Iterator[str]:
+    """An iterator among an object's values is a list that is too long to hold."""
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    if isinstance(value, Iterator):
+        yield "["
+        for number, some in enumerate(iter(lambda: list(islice(value, 500)), [])):
+            yield "," * bool(number) + encode(some)[1:-1]
+        yield "]"
+    elif isinstance(value, dict) and any(isinstance(part, Iterator) for part in value.values()):
+        for number, (key, part) in enumerate(value.items()):
+            yield f"{',' if number else '{'}{encode(key)}:"
+            yield from _json_pieces(part)
+        yield "}"
+    else:
+        yield encode(value)

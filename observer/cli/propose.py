@@ -12,11 +12,12 @@ from observer.allowlist import rejections
 from observer.allowlist.advice import Advice, advise
 from observer.allowlist.proposal import Item
 from observer.allowlist.rows import evidence, summary, with_iso_times
+from observer.allowlist.team import Evidence
 from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
     agent_of,
     agent_option,
-    answer,
+    answer_any,
     history_options,
     json_option,
     request_of,
@@ -24,8 +25,7 @@ from observer.cli.options import (
     since_init,
     yes_option,
 )
-from observer.ingest.snapshot import Snapshot
-from observer.terminal import WIDTH, bullets, clip, heading, paint, show, wrap
+from observer.terminal import WIDTH, bullets, clip, heading, paint, plural, show, wrap
 
 TRUST = "Use proves that a host is needed, not that it can be trusted: read the list."
 TITLES = {
@@ -43,6 +43,11 @@ TITLES = {
 )
 @click.option(
     "--reject", multiple=True, metavar="HOST", help="Keep a host out until --accept. Repeatable."
+)
+@click.option(
+    "--managed",
+    is_flag=True,
+    help="Make a team's managed settings, with stage 1's protections and nothing of yours.",
 )
 @click.option("--apply", is_flag=True, help="Write stage 2 into user settings.")
 @click.option("--force", is_flag=True, help="Apply it although it is not ready.")
@@ -73,16 +78,20 @@ def propose(**options: Any) -> int:
         raise click.UsageError("give --apply or --output, not both")
     if options["scope"] and not options["output"]:
         raise click.UsageError("--scope needs --output")
+    if options["managed"] and (options["apply"] or options["scope"] not in (None, "managed")):
+        raise click.UsageError("--managed goes with --output FILE, not with --apply or a --scope")
 
-    def with_choices(snapshot: Snapshot) -> Advice:
+    def with_choices(snapshot: Evidence) -> Advice:
         agent = agent_of(options, snapshot)
         choices = rejections.choose(agent, options["accept"], options["reject"])
-        return advise(snapshot, Policies(agent), choices)
+        return advise(snapshot, Policies(agent), choices, options["managed"])
 
-    advice = answer(request_of(options, since_init, "tally"), with_choices)
+    advice = answer_any(request_of(options, since_init, "tally"), with_choices)
+    # An agent with no managed allowlist refuses here, before anything is printed or kept.
+    settings = advice.settings if options["as_json"] or options["managed"] else {}
     rejections.keep(advice.agent, advice.choices)
     if options["as_json"]:
-        show_json(as_json(advice))
+        show_json(as_json(advice) | {"settings": settings})
     else:
         show(as_text(advice, hint=not (options["apply"] or options["output"])))
     if advice.proposal.usage.unobservable:
@@ -96,9 +105,7 @@ def propose(**options: Any) -> int:
 
 def as_json(advice: Advice) -> dict[str, Any]:
     proposal = advice.proposal
-    groups = {
-        name: [_item(item) for item in proposal.of(name)] for name in ("allow", "review", "never")
-    }
+    groups = {name: map(_item, proposal.of(name)) for name in ("allow", "review", "never")}
     return (
         summary(proposal.usage)
         | groups
@@ -109,7 +116,6 @@ def as_json(advice: Advice) -> dict[str, Any]:
             "rejected": sorted(advice.choices.rejected),
             "unused_exclusions": advice.idle_exclusions,
             "suggestions": advice.suggestions,
-            "settings": advice.settings,
         }
     )
 
@@ -141,12 +147,16 @@ def as_text(advice: Advice, hint: bool) -> Iterator[str]:
         yield from heading("Suggestions")
         yield from bullets(suggestions)
     yield from ("", TRUST)
-    if hint:
+    if hint and advice.managed:
+        yield "Add `--output managed-settings.json` to write the file."
+    elif hint:
         force = " --force" if proposal.obstacles else ""
         yield f"`observer propose --apply{force}` shows the change and asks before it writes."
 
 
 def _item_lines(item: Item) -> Iterator[str]:
-    yield from wrap(f"{item.entry}: {item.why}", "  ", "    ")
-    if command := evidence(item.uses)["command"]:
-        yield paint(clip(f"    $ {command}", WIDTH), dim=True)
+    row = evidence(item.uses)
+    machines = f" ({plural(row['machines'], 'machine')})" if "machines" in row else ""
+    yield from wrap(f"{item.entry}{machines}: {item.why}", "  ", "    ")
+    if row["command"]:
+        yield paint(clip(f"    $ {row['command']}", WIDTH), dim=True)

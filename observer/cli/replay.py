@@ -10,6 +10,7 @@ from observer import errors
 from observer.agents import drafts
 from observer.agents.interface import Policies
 from observer.agents.settings import SCOPES
+from observer.allowlist.members import listing
 from observer.allowlist.replay import Effect, Replay
 from observer.allowlist.replay import replay as compare
 from observer.allowlist.rows import summary
@@ -17,7 +18,7 @@ from observer.cli.hosts import coverage_lines
 from observer.cli.options import (
     agent_of,
     agent_option,
-    answer,
+    answer_any,
     history_options,
     json_option,
     request_of,
@@ -46,7 +47,8 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     """Show what other settings would have done to past work.
 
     SETTINGS takes the place of your user settings, unless its path is that of a project or managed
-    file. Exits 1 if anything would break, and 2 if that cannot be told.
+    file, or it has a managed-only allowlist. Exits 1 if anything would break, and 2 if that cannot
+    be told.
 
     \b
     Example:
@@ -55,13 +57,17 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     agent = agent_of(options)
     files = agent.files
     file = files.load(settings.absolute(), scope or files.scope_of(settings))
+    if not scope and file.scope == "user" and settings.resolve() != files.user_path().resolve():
+        # Only a managed file can keep the other scopes' hosts out, whatever its name.
+        managed = files.load(file.path, "managed")
+        file = managed if not file.faults and agent.policy_of(managed).managed_only else file
     try:
         drafts.require_valid(file)
     except errors.Refusal as refusal:
         raise errors.Refusal(str(refusal), errors.USAGE) from None
-    result = answer(
+    result = answer_any(
         request_of(options, since_init),
-        lambda snapshot: compare(snapshot.of(agent.name), Policies(agent), file),
+        lambda snapshot: compare(snapshot, Policies(agent), file),
     )
     if options["as_json"]:
         show_json(_as_json(result))
@@ -74,18 +80,27 @@ def _as_json(result: Replay) -> dict[str, Any]:
     effects = {
         effect: [
             {"target": found.target, "command": found.command, "why": found.why, "count": count}
+            | ({"machines": sorted({*result.machines[found]})} if result.machines else {})
             for found, count in result.of(effect)
         ]
         for effect in TITLES
     }
     entries = {"unused": result.unused, "use_unknown": result.unknown, "removed": result.removed}
-    verdict = {"status": result.status, "reason": result.doubt}
+    verdict: dict[str, Any] = {"status": result.status, "reason": result.doubt}
+    verdict |= {"broken_machines": [machine.name for machine in result.broken]}
     return summary(result.usage) | verdict | effects | entries
 
 
 def _as_text(result: Replay) -> Iterator[str]:
     when = result.usage.window.phrase
-    if blocked := result.of("blocked"):
+    blocked, broken = result.of("blocked"), result.broken
+    if broken:
+        count = plural(len(broken), "machine")
+        yield paint(f"BREAKS: work on {count} {when} would have been blocked", "red", bold=True)
+        yield from bullets(machine.label for machine in broken[:SHOWN])
+        if len(broken) > SHOWN:
+            yield f"  and {len(broken) - SHOWN:,} more: see --json"
+    elif blocked:
         count = plural(len({found.command for found, _ in blocked}), "command")
         yield paint(f"BREAKS: {count} {when} would have been blocked", "red", bold=True)
     elif result.doubt:
@@ -102,7 +117,11 @@ def _as_text(result: Replay) -> Iterator[str]:
             yield from wrap(
                 f"{f'{found.target}: ' if found.target else ''}{found.why}", f"{times:>6} "
             )
-            yield clip(f"       $ {found.command or '(command unknown)'}", WIDTH)
+            if names := set(result.machines.get(found, ())):
+                machines = [m for m in result.team if m.name in names]
+                yield from wrap(f"on {listing(machines)}", "       ")
+            if found.command or not names:
+                yield clip(f"       $ {found.command or '(command unknown)'}", WIDTH)
         if len(differences) > SHOWN:
             yield f"  and {len(differences) - SHOWN:,} more: see --json"
     for title, entries in (

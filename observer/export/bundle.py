@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from collectors.records import Span
+from observer.agents.settings import this_platform
 from observer.bundles import identity
 from observer.bundles.lines import EVERY_SOURCE, VERSION, Counts, Day, Gap, Header, Line, Tally
 from observer.events import reading
@@ -32,14 +33,16 @@ def lines(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[L
     }
     states: dict[str, str] = {status.name: status.state for status in read}
     machine = identity.machine_id()
-    yield Header(VERSION, machine, now, _time(span.start), _time(span.end), states, profiles)
+    start, end = _time(span.start), _time(span.end)
+    platform = None if snapshot.request.files else this_platform()
+    yield Header(VERSION, machine, now, start, end, states, profiles, platform)
     yield from _gaps(snapshot, span)
     counting, last = Counting(machine, profiles, with_commands), int(span.end // DAY)
     # The last day also has the events with no time, and those of a clock that runs ahead.
     for number in (*_busy_days(snapshot, range(int(span.start // DAY), last)), last):
-        end = window.span.end if number == last else (number + 1) * DAY
+        stop = window.span.end if number == last else (number + 1) * DAY
         yield from _day(
-            snapshot, counting, Span(max(number * DAY, span.start), end), number == last
+            snapshot, counting, Span(max(number * DAY, span.start), stop), number == last
         )
 
 

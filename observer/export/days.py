@@ -97,7 +97,7 @@ class Counting:
             groups[chosen].add(event)
         rows: dict[Whose, dict[object, Denial]] = defaultdict(dict)
         usual = self._policies[registry.DEFAULT]
-        for denial in with_remedies(snapshot, list(groups.values()), usual):
+        for denial in with_remedies(snapshot.request, list(groups.values()), usual):
             row = self._row(denial.group)
             row = rows[self._whose(denial.group.sample)].setdefault(row.key, row)
             row.count += denial.group.count

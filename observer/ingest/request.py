@@ -57,3 +57,4 @@ class Request(Struct, frozen=True):
     after: int | None = None
     resting: dict[str, Unobservable | None] = {}
     need: Need = "everything"
+    has_bundles: bool = False

@@ -24,6 +24,7 @@ def as_json(report: Report) -> Json:
         "top": report.top,
         "commands": report.commands,
         "agents": report.agents,
+        "machines": [machine.as_json() for machine in report.machines],
         "sources": [source_json(source) for source in report.sources],
         "denials": [_denial(denial) for denial in report.denials],
         "suspects": [_suspect(command) for command in report.suspects.latest],
@@ -67,7 +68,7 @@ def _denial(denial: Denial) -> Json:
         "remedy": str(denial.remedy),
         "fixable": denial.remedy.fix is not None,
         "alarm": denial.remedy.alarm,
-    }
+    } | ({"machines": len(group.machines)} if group.machines else {})
 
 
 def _suspect(command: Command) -> Json:

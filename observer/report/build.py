@@ -8,13 +8,14 @@ from msgspec import Struct, field
 
 from observer.agents import registry
 from observer.agents.interface import Policies
+from observer.allowlist.members import Machine as Machine
 from observer.diagnosis.case import Case, Remedy
 from observer.diagnosis.remedies import remedy
 from observer.events import reading
 from observer.events.knowledge import noise_test
 from observer.events.reading import Filters
 from observer.ingest.health import SourceStatus
-from observer.ingest.request import ANYWHERE, Scope
+from observer.ingest.request import ANYWHERE, Request, Scope
 from observer.ingest.snapshot import Snapshot
 from observer.report import status
 from observer.report.groups import Group, Grouping
@@ -39,17 +40,6 @@ class Denial(Struct, frozen=True):
 
     def is_of(self, kinds: Collection[str]) -> bool:
         return self.group.sample.kind in kinds or (self.remedy.alarm and ALARM in kinds)
-
-
-class Machine(Struct, frozen=True):
-    """One whose bundles were read. `coverage` is the share of commands whose hosts were seen."""
-
-    name: str
-    days: int
-    commands: int
-    denials: int
-    coverage: float | None
-    shortcomings: list[str]
 
 
 class Report(Struct):
@@ -108,7 +98,7 @@ def build(snapshot: Snapshot, filters: Filters, policies: Policies) -> Report:
         report.seen += event.count
         if event.time:
             report.minutes[int(event.time // 60)] += event.count
-    report.denials = sorted(with_remedies(snapshot, grouping.groups(), policies), key=urgency)
+    report.denials = sorted(with_remedies(request, grouping.groups(), policies), key=urgency)
     report.suspects.gather(snapshot, filters.process)
     report.agents = {name: command_counts(snapshot.of(name)) for name in snapshot.agents}
     report.commands = {way: sum(counts[way] for counts in report.agents.values()) for way in RAN}
@@ -129,10 +119,10 @@ def command_counts(snapshot: Snapshot) -> dict[str, int]:
     return counts
 
 
-def with_remedies(snapshot: Snapshot, groups: list[Group], usual: Policies) -> Iterator[Denial]:
+def with_remedies(request: Request, groups: list[Group], usual: Policies) -> Iterator[Denial]:
     """Each under its own agent's policy. The `usual` one is also for a row that is no agent's."""
-    is_noise = noise_test(snapshot.request.config)
-    local = not snapshot.request.files
+    is_noise = noise_test(request.config)
+    local = not request.files
     is_set_up = cache(lambda name: local and caches.is_set_up(registry.get(name)))
     by_agent = {name: Policies(registry.get(name)) for name in registry.PACKAGES}
     by_agent[usual.agent.name] = usual

@@ -1,0 +1,134 @@
+"""How much each machine of a team did and saw."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from os.path import basename
+
+from msgspec import Struct, field
+
+from observer.agents import registry
+from observer.allowlist.coverage import Coverage, Way
+from observer.allowlist.outside import Outside
+from observer.allowlist.thresholds import NEEDED_COVERAGE, percent
+from observer.bundles.lines import EVERY_SOURCE, Day
+from observer.bundles.pool import Sent
+from observer.terminal import plural, printable
+
+NAMED = 3
+POOR = f"coverage is under {percent(NEEDED_COVERAGE)}"
+
+
+class Machine(Struct):
+    """One whose bundles were read. `coverage` is the share of commands whose hosts were seen.
+
+    `gaps` are the `shortcomings` that leave its denials in doubt too. `counts` are of its commands.
+    """
+
+    name: str
+    days: int
+    commands: int
+    denials: int
+    coverage: float | None
+    shortcomings: list[str]
+    files: list[str] = []
+    gaps: list[str] = []
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def label(self) -> str:
+        """An id is random, so the file's name is what tells whose it is."""
+        files = [printable(basename(name)) for name in self.files if name != "-"]
+        return f"{self.name} ({files[0]})" if files else self.name
+
+    def as_json(self) -> dict[str, object]:
+        names = ("files", "days", "commands", "denials", "coverage", "shortcomings")
+        return {"machine": self.name} | {name: getattr(self, name) for name in names}
+
+
+def size_up(sent: Sent, agent: str | None = None) -> tuple[Machine, Coverage, Outside]:
+    """For one agent's hosts, which no kernel's log adds to, or else for all that was sent."""
+    lines = [line for _, line in sent.lines if agent in (None, line.agent)]
+    counts = total(line.commands for line in lines)
+    coverage = _coverage(lines, counts)
+    programs = total(line.outside for line in lines)
+    outside = Outside(counts["unsandboxed"], min(counts["excluded"], counts["unsandboxed"]))
+    outside.programs.update({printable(name): count for name, count in programs.items()})
+    gaps = [
+        f"{source} {'has a gap' if cause == 'lost' else 'was blind'}"
+        for source, cause in sorted(sent.gaps.items())
+        if agent is None or source in (agent, EVERY_SOURCE)
+    ]
+    if agent is None:
+        unknown = sorted(sent.agents - registry.PACKAGES.keys())
+        gaps += [f"the work of {name} takes a newer observer" for name in unknown]
+    has_hosts = any(line.hosts for line in lines)
+    machine = Machine(
+        sent.machine,
+        len({line.day for line in lines}),
+        counts["sandboxed"] + counts["unsandboxed"] + counts["unknown"],
+        sum(denial.count for line in lines for denial in line.denials or ()),
+        coverage.share,
+        [*gaps, *_hidden_hosts(coverage, outside, counts, has_hosts)],
+        sent.files,
+        gaps,
+        counts,
+    )
+    return machine, coverage, outside
+
+
+def total(tables: Iterable[dict[str, int]]) -> Counter[str]:
+    sums: dict[str, int] = {}
+    for table in tables:
+        for name, count in table.items():
+            sums[name] = sums.get(name, 0) + count
+    return Counter(sums)
+
+
+def _coverage(lines: list[Day], counts: Counter[str]) -> Coverage:
+    by_way = defaultdict(list)
+    for line in lines:
+        for name, table in line.coverage.items():
+            by_way[name].append(table)
+    coverage = Coverage()
+    for name, tables in by_way.items():
+        entrypoint, _, mode = printable(name)[:64].partition("/")
+        way, sums = Way(entrypoint or None, mode or None), total(tables)
+        unseen = min(sums["unseen"], sums["commands"])
+        if sums["commands"]:
+            coverage.count(way, "unseen", unseen)
+            coverage.count(way, "mode", sums["commands"] - unseen)
+    if (unaccounted := counts["sandboxed"] + counts["unknown"] - coverage.total) > 0:
+        coverage.count(Way(None, None), "unseen", unaccounted)
+    coverage.commands["verdicts"] = min(counts["captured"], coverage.commands["mode"])
+    coverage.commands["mode"] -= coverage.commands["verdicts"]
+    coverage.ran = bool(coverage.total)
+    return coverage
+
+
+def _hidden_hosts(
+    coverage: Coverage, outside: Outside, counts: Counter[str], has_hosts: bool
+) -> Iterator[str]:
+    """Each machine is held to these alone, so that no other's work makes up for it."""
+    if coverage.share is None and has_hosts:
+        yield "coverage is unknown"
+    if coverage.share is not None and coverage.share < NEEDED_COVERAGE:
+        yield POOR
+    if counts["listed_unseen"] > (1 - NEEDED_COVERAGE) * coverage.total:
+        yield "the hosts that its own settings allow were not captured"
+    if outside.obstacle(coverage.total):
+        yield "many commands ran outside the sandbox"
+
+
+def summarise(complaints: Iterable[tuple[Machine, Iterable[str]]]) -> list[str]:
+    """Each complaint once, with the machines that have it."""
+    having = defaultdict(list)
+    for machine, texts in complaints:
+        for text in texts:
+            having[text].append(machine)
+    return [f"{text} on {listing(machines)}" for text, machines in sorted(having.items())]
+
+
+def listing(machines: list[Machine]) -> str:
+    named = ", ".join(machine.label for machine in machines[:NAMED])
+    more = f" and {len(machines) - NAMED:,} more" if len(machines) > NAMED else ""
+    return f"{plural(len(machines), 'machine')}: {named}{more}"

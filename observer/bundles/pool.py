@@ -1,0 +1,184 @@
+"""All the bundles of a question, given out one machine at a time so that memory stays small."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from collectors.records import Span
+from collectors.spans import joined, subtract
+from observer.agents import registry
+from observer.bundles import finding, overlap
+from observer.bundles.lines import EVERY_SOURCE, Day, Gap, Header
+from observer.bundles.reading import Bundle, Reader
+from observer.ingest.request import Request
+from observer.terminal import printable
+
+IN_MEMORY = 1 << 22
+DAMAGED = "is cut or damaged: it has a line that no export can have written"
+
+
+class Filed(Struct, gc=False):
+    """Where some of a machine's lines lie in the spool."""
+
+    bundle: Bundle
+    start: int
+    end: int
+
+
+class Sent(Struct):
+    """What one machine sent, with nothing in it twice. Each line comes with the name of its file.
+
+    `gaps` are the sources that it could not see in full, each with the cause.
+    """
+
+    machine: str
+    files: list[str]
+    agents: set[str]
+    platform: str | None
+    gaps: dict[str, str]
+    lines: list[tuple[str, Day]]
+
+
+class Pool:
+    """`flaws` has what is wrong with each file. It and `fault` hold once the machines are read."""
+
+    _decode = msgspec.json.Decoder(Day).decode
+
+    def __init__(self, request: Request) -> None:
+        self.request, self._span = request, request.window.span
+        found = finding.find(request.files)
+        self.flaws, self.strays = found.flaws, found.strays
+        self._spool = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+        self._days: dict[str, list[Filed]] = defaultdict(list)
+        self._bundles: dict[str, list[Bundle]] = defaultdict(list)
+        self._gaps: dict[str, list[tuple[Bundle, Gap]]] = defaultdict(list)
+        self._agents: set[str | None] = set()
+        self._has_any, self._is_empty = False, True
+        for name in found.files:
+            self._read(name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    @property
+    def agents(self) -> list[str]:
+        return [name for name in registry.PACKAGES if name in self._agents]
+
+    @property
+    def shortcomings(self) -> list[str]:
+        return [printable(f"{name} {flaw}") for name, flaw in sorted(self.flaws.items())]
+
+    @property
+    def fault(self) -> str | None:
+        """Why there is nothing to answer from."""
+        if not self._is_empty:
+            return None
+        if self.flaws:
+            return "; ".join(self.shortcomings[:3])
+        if self._has_any:
+            return f"no bundle covers any time {self.request.window.phrase}"
+        return printable(f"there is no bundle in {', '.join(self.request.files)}")
+
+    def machines(self) -> Iterator[Sent]:
+        for machine in sorted({*self._days, *self._bundles, *self._gaps}):
+            bundles, filed = self._bundles.get(machine, []), self._days.get(machine, [])
+            headers = [bundle.header for bundle in bundles if bundle.header]
+            lines, reported = self._lines(machine, filed), self._gaps.get(machine, [])
+            gaps = {
+                gap.source: gap.cause
+                for bundle, gap in reported
+                if _is_open(gap, bundle, bundles, self._span)
+            }
+            if not (lines or bundles or reported):
+                continue
+            self._is_empty = False
+            agents = {agent for header in headers for agent in header.profiles}
+            agents.update(line.agent for _, line in lines if line.agent)
+            files = {bundle.file for bundle in bundles} | {bundle.file for bundle, _ in reported}
+            files.update(file for file, _ in lines)
+            platform = headers[0].platform if headers else None
+            yield Sent(machine, sorted(files), agents, platform, gaps, lines)
+
+    def _read(self, name: str) -> None:
+        reader, offset = Reader(name), self._spool.tell()
+        for bundle, machine, text in reader.days():
+            filed, start = self._days[machine], offset
+            offset += self._spool.write(text + b"\n")
+            if filed and filed[-1].bundle is bundle and filed[-1].end == start:
+                filed[-1].end = offset
+            else:
+                filed.append(Filed(bundle, start, offset))
+        self._agents |= reader.agents
+        for bundle in reader.bundles:
+            self._has_any = True
+            if bundle.header and self._overlaps(bundle.header):
+                self._bundles[bundle.header.machine].append(bundle)
+                self._agents.update(bundle.header.profiles)
+            for gap in bundle.gaps:
+                if self._overlaps(gap):
+                    owner = bundle.header.machine if bundle.header else gap.machine
+                    self._gaps[owner or ""].append((bundle, gap))
+        if reader.flaw:
+            self.flaws[name] = reader.flaw
+
+    def _overlaps(self, line: Header | Gap) -> bool:
+        return line.start.timestamp() < self._span.end and line.end.timestamp() >= self._span.start
+
+    def _lines(self, machine: str, filed: list[Filed]) -> list[tuple[str, Day]]:
+        """Those of the days that the window touches."""
+        found, known = [], set[bytes]()
+        first, last = _day_of(self._span.start), _day_of(self._span.end - 0.001)
+        for part in filed:
+            if part.bundle.header and not self._overlaps(part.bundle.header):
+                continue
+            self._spool.seek(part.start)
+            texts = self._spool.read(part.end - part.start).split(b"\n")[:-1]
+            new = [text for text in dict.fromkeys(texts) if text not in known]
+            known.update(new)
+            lines = self._sound(new, part.bundle, machine)
+            found += [(part.bundle.file, line) for line in lines if first <= line.day <= last]
+        overlap.trim_all([line for _, line in found])
+        return found
+
+    def _sound(self, texts: list[bytes], bundle: Bundle, machine: str) -> Iterator[Day]:
+        first, last = bundle.possible_days()
+        for text in texts:
+            try:
+                line = self._decode(text)
+            except (ValueError, RecursionError):
+                line = None
+            if line and line.machine == machine and first <= line.day <= last:
+                yield line
+            else:
+                self.flaws.setdefault(bundle.file, DAMAGED)
+
+
+def _day_of(time: float) -> date:
+    return datetime.fromtimestamp(time, UTC).date()
+
+
+def _is_open(gap: Gap, bundle: Bundle, others: list[Bundle], window: Span) -> bool:
+    """Whether some of it has not been looked into by a later export."""
+    start, end = gap.start.timestamp(), gap.end.timestamp() + 1
+    later = [other.header for other in others if _repeats(other, bundle, gap.source)]
+    seen = [Span(h.start.timestamp(), h.end.timestamp() + 1) for h in later if h]
+    return not seen or bool(subtract(Span(max(start, window.start), end), joined(seen)))
+
+
+def _repeats(later: Bundle, bundle: Bundle, source: str) -> bool:
+    """Whether it read the source anew, so that its own gaps say what is still missing."""
+    new, old = later.header, bundle.header
+    if not (new and old and later.is_whole and new.exported > old.exported):
+        return False
+    if source == EVERY_SOURCE:
+        return new.profiles == old.profiles and new.sources.keys() >= old.sources.keys()
+    is_same = new.profiles.get(source) == old.profiles.get(source)
+    return is_same and new.sources.get(source) == "observed"

@@ -1,0 +1,157 @@
+"""Read a file of bundles, keep what is sound of it, and say what is not. No line is trusted."""
+
+import gzip
+import time
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from typing import IO, cast
+
+import msgspec
+from msgspec import Struct
+
+from collectors import saved
+from observer.bundles.lines import VERSION, End, Gap, Header, Line
+from observer.window import DAY
+
+LONGEST_LINE = 1 << 23
+FIRST_DAY = date(2020, 1, 1)
+DAY_LINE = b'{"type":"day",'
+
+
+class Heading(Line, tag="day"):
+    """As much of a day's line as it takes to file it."""
+
+    machine: str
+    agent: str | None = None
+    version: int | None = None
+    lines: int | None = None
+
+
+class Versioned(Struct):
+    version: int = 0
+
+
+class Bundle(Struct, eq=False):
+    """One from a query has no `header`, and says in advance how many lines are `expected`."""
+
+    file: str
+    header: Header | None = None
+    expected: int | None = None
+    gaps: list[Gap] = []
+    lines: int = 0
+    crc32: int = 0
+    is_whole: bool = False
+
+    def count(self, text: bytes) -> None:
+        self.lines, self.crc32 = self.lines + 1, zlib.crc32(text, self.crc32)
+
+    def possible_days(self) -> tuple[date, date]:
+        """The first and the last that it can tell of."""
+        if self.header:
+            return self.header.start.astimezone(UTC).date(), self.header.end.astimezone(UTC).date()
+        return FIRST_DAY, datetime.now(UTC).date() + timedelta(1)
+
+
+class Reader:
+    """`flaw` is the first thing that was wrong with the file."""
+
+    _decode = msgspec.json.Decoder(Header | Gap | Heading | End).decode
+
+    def __init__(self, name: str) -> None:
+        self.name, self.flaw = name, cast(str | None, None)
+        self.agents: set[str | None] = set()
+        self.bundles: list[Bundle] = []
+        self._open: Bundle | None = None
+        self._tomorrow = time.time() + DAY
+
+    def days(self) -> Iterator[tuple[Bundle, str, bytes]]:
+        """Each day's line with its machine. What else it says has not been checked."""
+        try:
+            for number, text in enumerate(_lines(self.name), 1):
+                bundle = self._open
+                if bundle and bundle.header and text.startswith(DAY_LINE):
+                    bundle.count(text)
+                    yield bundle, bundle.header.machine, text
+                elif text and (day := self._take(number, text)):
+                    yield day
+        except EOFError:
+            self._blame("is cut short")
+        except (OSError, zlib.error) as error:
+            self._blame(f"cannot be read ({getattr(error, 'strerror', None) or error})")
+        self._start(None)
+        if not self.bundles:
+            self._blame("is empty")
+
+    def _take(self, number: int, text: bytes) -> tuple[Bundle, str, bytes] | None:
+        line = self._parse(text)
+        version = _version_of(text) if line is None else getattr(line, "version", None) or 0
+        if version > VERSION:
+            self._blame(f"is of version {version}, which takes a newer observer")
+            self._open = None
+        elif isinstance(line, Header) and self._is_sound(line):
+            self._start(Bundle(self.name, line))
+        elif isinstance(line, Heading | Gap) and line.version and line.lines and not self._open:
+            self._start(Bundle(self.name, expected=line.lines))
+        bundle = self._open
+        if bundle is None:
+            self._blame(f"is damaged at line {number}" if self.bundles else "is not a bundle")
+            return None
+        if isinstance(line, End):
+            self._close(bundle, (line.lines, line.crc32) == (bundle.lines, bundle.crc32))
+            return None
+        bundle.count(text)
+        if bundle.lines == bundle.expected:
+            self._close(bundle, True)
+        if isinstance(line, Heading):
+            self.agents.add(line.agent)
+            return bundle, bundle.header.machine if bundle.header else line.machine, text
+        if isinstance(line, Gap) and (bundle.header or line.machine):
+            bundle.gaps.append(line)
+        elif line is None or line is not bundle.header:
+            self._blame(f"is cut or damaged at line {number}")
+        return None
+
+    def _parse(self, text: bytes) -> Line | None:
+        try:
+            return cast(Line, self._decode(text))
+        except (ValueError, RecursionError):
+            return None
+
+    def _is_sound(self, header: Header) -> bool:
+        times = (0, header.start.timestamp(), header.end.timestamp(), self._tomorrow)
+        is_dated = list(times) == sorted(times) and header.exported.timestamp() < self._tomorrow
+        if not is_dated:
+            self._blame("has dates that cannot be right")
+        return is_dated and header.version == VERSION
+
+    def _start(self, bundle: Bundle | None) -> None:
+        if self._open:
+            self._blame("is cut short")
+        self._open = bundle
+        self.bundles += filter(None, [bundle])
+
+    def _close(self, bundle: Bundle, is_whole: bool) -> None:
+        bundle.is_whole, self._open = is_whole, None
+        if not is_whole:
+            self._blame("was damaged or edited after its export")
+
+    def _blame(self, flaw: str) -> None:
+        self.flaw = self.flaw or flaw
+
+
+def _version_of(text: bytes) -> int:
+    """A later version's first line may have nothing else in common with ours."""
+    try:
+        return min(msgspec.json.decode(text, type=Versioned).version, 10**6)
+    except (ValueError, RecursionError):
+        return 0
+
+
+def _lines(name: str) -> Iterator[bytes]:
+    with saved.opened(name) as file:
+        is_packed = file.peek(2).startswith(saved.GZIP)
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+        for line in iter(partial(stream.readline, LONGEST_LINE), b""):
+            yield line.removeprefix(saved.BOM).strip()

@@ -1,0 +1,142 @@
+"""The report of many machines, from their bundles."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import cast, get_args
+
+from msgspec import structs
+
+from collectors.causes import Cause
+from collectors.records import Kind, Route, Sighting, Unobservable
+from observer.agents import registry
+from observer.agents.interface import Policies
+from observer.allowlist import members
+from observer.allowlist.team import Evidence
+from observer.bundles import lines
+from observer.bundles.lines import CUT, PROJECT, midnight
+from observer.bundles.pool import Pool, Sent
+from observer.diagnosis.case import Remedy
+from observer.events.event import Event
+from observer.events.reading import Filters
+from observer.grants import places
+from observer.ingest import health
+from observer.ingest.health import SourceStatus
+from observer.report import build, status
+from observer.report.build import Denial, Report
+from observer.report.groups import Grouping
+from observer.report.status import Status
+from observer.store.records import RAN
+from observer.terminal import printable
+
+KINDS, CAUSES = frozenset(get_args(Kind)), frozenset(get_args(Cause))
+# A remedy tells the platform by the route.
+ROUTES: dict[str | None, Route] = {"macos": "kernel", "linux": "syscall"}
+ELSEWHERE = (
+    "A bundle has only part of this target: `observer report` on its machine has the remedy."
+)
+SEND_AGAIN = "have its machine run `observer export` again, or remove the file"
+
+
+def report_of(evidence: Evidence, filters: Filters, policies: Policies) -> Report:
+    if isinstance(evidence, Pool):
+        return _merge(evidence, filters, policies)
+    return build.build(evidence, filters, policies)
+
+
+def _merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
+    report = Report(pool.request.window, filters, Status("unobservable"))
+    report.agents = {name: dict.fromkeys(RAN, 0) for name in pool.agents}
+    # Only its own machine could tell an alarm, so none is folded in among other denials.
+    groupings, complaints = {True: Grouping(), False: Grouping()}, []
+    for sent in pool.machines():
+        machine, _, _ = members.size_up(sent)
+        doubts = list(_doubts(sent, machine, _count_commands(sent, report)))
+        machine.shortcomings += doubts
+        report.machines.append(machine)
+        complaints.append((machine, machine.gaps + doubts))
+        for alarm, event in _events(sent, re.compile(filters.process)):
+            groupings[alarm].add(event)
+            report.seen += event.count
+            report.minutes[int((event.time or 0) // 60)] += event.count
+    for alarm, grouping in groupings.items():
+        groups = grouping.groups()
+        for group in groups:
+            group.tolerated = not alarm and _is_credential_read(group.sample)
+        found = build.with_remedies(pool.request, groups, policies)
+        report.denials += [_as_exported(denial, alarm) for denial in found]
+    report.denials.sort(key=build.urgency)
+    report.commands = {way: sum(counts[way] for counts in report.agents.values()) for way in RAN}
+    flaws = (Unobservable(flaw, SEND_AGAIN) for flaw in pool.shortcomings)
+    report.sources = [SourceStatus(None, "unobservable", flaw) for flaw in flaws]
+    report.shortcomings = health.shortcomings(report.sources) + members.summarise(complaints)
+    report.status = status.decide(pool.fault, report.shortcomings, report.seen, report.commands)
+    return report
+
+
+def _count_commands(sent: Sent, report: Report) -> dict[str, Counter[str]]:
+    """Add them to the report's, and give the machine's own by agent."""
+    own = {
+        agent: members.total(line.commands for _, line in sent.lines if line.agent == agent)
+        for agent in report.agents
+    }
+    for agent, counts in own.items():
+        for way in RAN:
+            report.agents[agent][way] += counts[way]
+    return own
+
+
+def _doubts(
+    sent: Sent, machine: members.Machine, by_agent: dict[str, Counter[str]]
+) -> Iterator[str]:
+    if machine.counts["suspects"]:
+        yield "commands failed in a way that the sandbox may have caused"
+    for agent, counts in by_agent.items():
+        if counts["unknown"] and not counts["sandboxed"]:
+            yield f"{agent} does not record whether its commands were sandboxed"
+    if any(line.denials is None for _, line in sent.lines):
+        yield "only hosts were sent, and no denials,"
+
+
+def _events(sent: Sent, process: re.Pattern[str]) -> Iterator[tuple[bool, Event]]:
+    route = ROUTES.get(sent.platform, "transcript")
+    for _, line in sent.lines:
+        for denial in line.denials or ():
+            if denial.count and process.search(denial.process or ""):
+                event = _event(denial, midnight(line.day), route)
+                event.agent = line.agent if line.agent in registry.PACKAGES else None
+                event.machine = sent.machine
+                yield denial.alarm, event
+
+
+def _event(denial: lines.Denial, time: float, route: Route) -> Event:
+    """A later release may have kinds and causes that this one does not."""
+    kind = cast(Kind, denial.kind if denial.kind in KINDS else "other")
+    cause = cast(Cause, denial.cause if denial.cause in CAUSES else "other")
+    operation, target, process, command = (
+        text and printable(text)
+        for text in (denial.operation, denial.target, denial.process, denial.command)
+    )
+    sighting = Sighting(
+        "bundle", "", time, route, kind, cause, operation, target, process,
+        count=denial.count,
+        reason="resolved to a refused address" if cause == "refused-address" else None,
+        evidence="inferred" if denial.inferred else "recorded",
+        command=command,
+    )  # fmt: skip
+    return Event.of(sighting, "session", None)
+
+
+def _is_credential_read(event: Event) -> bool:
+    return event.kind == "file-read" and places.is_credential(event.target or "")
+
+
+def _as_exported(denial: Denial, alarm: bool) -> Denial:
+    """A grant needs the whole target."""
+    remedy, target = denial.remedy, denial.group.target or ""
+    is_part = CUT in target or PROJECT in target or denial.group.targets > 1
+    if is_part and not remedy.alarm:
+        remedy = Remedy(ELSEWHERE)
+    elif is_part:
+        remedy = Remedy(remedy.text, alarm=True)
+    return structs.replace(denial, remedy=structs.replace(remedy, alarm=alarm or remedy.alarm))
