@@ -100,10 +100,14 @@ class Command(Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class Capture(Struct, frozen=True, gc=False):
-    """Proof that unlisted hosts could be seen, for an `anchor`: a call, a session, or all."""
+    """Proof that unlisted hosts could be seen, for an `anchor`: a call, a session, or all.
+
+    A "turn" proves nothing by itself. One process ran all of it, so verdicts that were captured at
+    any moment in it were captured throughout.
+    """
 
     anchor: str
-    basis: Literal["verdicts", "strict", "declarations"]
+    basis: Literal["verdicts", "strict", "declarations", "turn"]
     start: float
     end: float
 

@@ -45,7 +45,11 @@ DURING = "k.start <= coalesce(c.end, c.start + 2) AND k.end >= c.start"
 CAPTURED = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.call AND basis = 'verdicts'
         AND k.start BETWEEN c.start - 5 AND coalesce(c.end, c.start + 3600) + 5)
     OR EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'verdicts'
-        AND {DURING})"""
+        AND {DURING})
+    OR EXISTS (SELECT 1 FROM captures t CROSS JOIN captures k
+        WHERE t.anchor = c.session AND t.basis = 'turn' AND c.start BETWEEN t.start AND t.end
+        AND k.anchor = t.anchor AND k.basis = 'verdicts' AND k.start <= t.end
+        AND k.end >= t.start)"""
 STRICT = f"""EXISTS (SELECT 1 FROM captures k WHERE anchor = c.session AND basis = 'strict'
         AND {DURING})
     OR EXISTS (SELECT 1 FROM captures k WHERE anchor = '' AND basis = 'strict'
@@ -166,6 +170,14 @@ class Records:
             " AND verdict = 'denied' AND route IN ('transcript', 'proxy') AND route = 'transcript'"
         )
         return next(starmap(Sighting, self._db.execute(f"{query} LIMIT 1", (target,))), None)
+
+    def refusal_after(self, host: str, session: str | None, time: float) -> Sighting | None:
+        """The next one in a transcript that names the host without a port."""
+        query = f"""SELECT {SIGHTING} FROM sightings INDEXED BY refusals WHERE target = ?
+            AND verdict = 'denied' AND route IN ('transcript', 'proxy') AND route = 'transcript'
+            AND session IS ? AND time BETWEEN ? AND ? ORDER BY time LIMIT 1"""
+        rows = self._db.execute(query, (host, session, time - 0.001, time + TWIN_SECONDS))
+        return next(starmap(Sighting, rows), None)
 
     def arrivals(self, after: int, through: int) -> set[str]:
         """The keys that were stored in a range of ids. Another route's copy of a row is not new."""
