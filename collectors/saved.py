@@ -9,13 +9,16 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, cast
 
+from collectors import compression
 from collectors.files import BLOCK, TOO_LONG, Block, blocks, storable
 from collectors.records import Batch, Gap, Span, Unobservable
 from collectors.source import BinaryFormat, Format, Source, Unreadable
 from collectors.thinning import thin
 
 GZIP, BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
-FORMATS_HINT = "give a transcript, a debug log, `log` output, audit.log, dmesg or journal output"
+FORMATS_HINT = (
+    "give a transcript, a rollout, a debug log, `log` output, audit.log, dmesg or journal output"
+)
 SNIFFED = 1 << 16
 # A pipe cannot be read twice, so one whose start was looked at stays open.
 _peeked: dict[str, io.BufferedReader] = {}
@@ -68,9 +71,8 @@ def _open(
     for binary, source in owners.items():
         if isinstance(binary, BinaryFormat) and magic.startswith(binary.magic):
             return source, binary.read(file)
-    stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if magic.startswith(GZIP) else file
     skipped: list[Block] = []
-    data, passed = _whole_lines(stream, skipped), b""
+    data, passed = _whole_lines(_unpacked(file, magic), skipped), b""
     for block in data:
         if found := _identify(block, [form for form in owners if isinstance(form, Format)]):
             form, start = found
@@ -84,6 +86,14 @@ def _open(
     if magic.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise Unreadable("no known format was found in it: it is UTF-16, and must be UTF-8")
     raise Unreadable(TOO_LONG if skipped else "no known format was found in it")
+
+
+def _unpacked(file: io.BufferedReader, magic: bytes) -> IO[bytes]:
+    if magic.startswith(GZIP):
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
+    if magic.startswith(compression.MAGIC):
+        return cast(IO[bytes], compression.Unpacked(file))
+    return file
 
 
 def _with_overlong(
