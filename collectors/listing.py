@@ -34,7 +34,9 @@ class Listing:
         self.errors: list[str] = []
         self._skipped = skipped
 
-    def find(self, top: Path, suffix: str, links_must_lead: bool = False) -> Iterator[File]:
+    def find(
+        self, top: Path, suffix: str | tuple[str, ...], links_must_lead: bool = False
+    ) -> Iterator[File]:
         """The files below `top`. Links are followed, each directory once."""
         stack, seen = [str(top)], set[tuple[int, int]]()
         while stack:

@@ -8,16 +8,16 @@ from msgspec import Raw, Struct
 
 from collectors.files import Position
 from collectors.listing import File
-from collectors.parallel import spread
 from collectors.records import Batch, Ledger, Unobservable
 
-# Reads on from a cursor. After about `PART` bytes it stops, and stamps its cursor `PARTLY_READ`.
+# Reads on from a cursor. Once it `is_full` it stops, and stamps its cursor `PARTLY_READ`.
 ReadFile = Callable[[File, bytes | None], Batch]
 Work = tuple[File, bytes | None]
-PART = 16 << 20
+# The most bytes and records of one part of a file. Several parts are in memory at once.
+PART, RECORDS = 16 << 20, 8000
 PARTLY_READ = "partly read"
-# A transaction holds about this many bytes or files.
-SHARE, FILES = 6 << 20, 150
+# A share is what one core reads for one transaction.
+SMALLEST_SHARE, FILES = 1 << 20, 1000
 UNREADABLE = "make it a regular file or directory that you can read"
 
 
@@ -34,18 +34,27 @@ def saved_in(cursor: bytes | None) -> Saved:
     return msgspec.json.decode(cursor, type=Saved) if cursor else Saved(Position(), Raw(b"{}"), 0)
 
 
+def is_full(batch: Batch, size: int = 0) -> bool:
+    """`size` is how many bytes were read for it."""
+    records = len(batch.sightings) + len(batch.commands) + len(batch.captures) + len(batch.gaps)
+    return size >= PART or records >= RECORDS
+
+
 def read_changed(
     files: list[File], ledger: Ledger, errors: list[str], load: Callable[[], ReadFile]
 ) -> Iterator[Batch | Unobservable]:
-    """`errors` gets why a file could not be read. Often nothing is new, and no parser is loaded."""
+    """`errors` gets why a file could not be read. Often nothing is new, and nothing is loaded."""
     stamps = ledger.stamps()
     changed = {file.name: file for file in files if stamps.get(file.name) != file.stamp}
     work = [(file, ledger.cursor(name)) for name, file in changed.items()]
     while work:
+        from collectors.parallel import spread
+
         shares, size = _shares(work)
         work = []
-        for batch, failures in spread(partial(_read_together, load()), shares, size):
+        for batch, failures, unread in spread(partial(_read_together, load()), shares, size):
             errors += failures
+            work += unread
             work += [(changed[c.name], c.state) for c in batch.cursors if c.stamp == PARTLY_READ]
             yield batch
     if errors:
@@ -54,25 +63,29 @@ def read_changed(
 
 
 def _shares(work: list[Work]) -> tuple[list[list[Work]], int]:
-    """The work in shares, and how many bytes they read in all."""
+    """The work in shares, and its size. They shrink, so that the cores finish together."""
+    sizes = [min(abs(file.size - saved_in(cursor).position.offset), PART) for file, cursor in work]
     shares: list[list[Work]] = []
-    sizes: list[int] = []
-    for file, cursor in work:
-        if not shares or sizes[-1] >= SHARE or len(shares[-1]) >= FILES:
+    left, room = sum(sizes), 0
+    for item, size in sorted(zip(work, sizes, strict=True), key=lambda pair: -pair[1]):
+        if room <= 0 or len(shares[-1]) >= FILES:
             shares.append([])
-            sizes.append(0)
-        shares[-1].append((file, cursor))
-        sizes[-1] += min(abs(file.size - saved_in(cursor).position.offset), PART)
+            room = min(max(left // 5, SMALLEST_SHARE), PART)
+        shares[-1].append(item)
+        left, room = left - size, room - size
     return shares, sum(sizes)
 
 
-def _read_together(read_file: ReadFile, share: list[Work]) -> tuple[Batch, list[str]]:
-    pooled, errors = Batch(), []
-    for file, cursor in share:
+def _read_together(read_file: ReadFile, share: list[Work]) -> tuple[Batch, list[str], list[Work]]:
+    """The records, why files could not be read, and the work for which there was no room."""
+    pooled, errors, waiting = Batch(), [], iter(share)
+    for file, cursor in waiting:
         try:
             pooled.extend(read_file(file, cursor))
         except FileNotFoundError:
             continue
         except OSError as error:
             errors.append(f"{file.name}: {error.strerror}")
-    return pooled, errors
+        if is_full(pooled):
+            break
+    return pooled, errors, list(waiting)

@@ -1,6 +1,8 @@
 """The entry point."""
 
+import atexit
 import gc
+import os
 import sys
 
 
@@ -13,12 +15,13 @@ def main() -> None:
 
     # Start-up makes many objects and no garbage.
     gc.set_threshold(100_000)
+    # Freeing every object one by one would only delay the exit. The first handler runs last.
+    statuses: list[int] = []
+    atexit.register(lambda: statuses and os._exit(statuses[0]))
     from observer.cli.main import run
 
-    status = run(sys.argv[1:])
-    # Freeing every object one by one would only delay the exit.
-    gc.freeze()
-    sys.exit(status)
+    statuses.append(run(sys.argv[1:]))
+    sys.exit(statuses[0])
 
 
 if __name__ == "__main__":

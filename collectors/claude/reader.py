@@ -12,12 +12,16 @@ from collectors.claude.rows import Damaged, decode_row
 from collectors.claude.state import State
 from collectors.files import TOO_LONG, Position, blocks, open_regular
 from collectors.listing import File
-from collectors.reading import PART, PARTLY_READ, Saved, saved_in
+from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
 from collectors.records import Batch, Cursor, Gap
 
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
+# Blocks this small stay in the processor's cache, and reuse their memory.
+BLOCK = 96 << 10
+# The parser's records are taken and counted after this many blocks.
+BLOCKS_AT_ONCE = 8
 
 
 def read_file(file: File, cursor: bytes | None) -> Batch:
@@ -53,8 +57,11 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Batch
     if isinstance(parser, transcript.TranscriptParser) and awaited:
         awaited |= _recall(stream, parser, last.pending_from, offset)
     stream.seek(offset)
-    for block in blocks(stream):
-        if offset - last.position.offset >= PART:
+    batch = Batch()
+    for number, block in enumerate(blocks(stream, BLOCK), 1):
+        if number % BLOCKS_AT_ONCE == 0:
+            batch.extend(parser.take())
+        if is_full(batch, offset - last.position.offset):
             stamp = PARTLY_READ
             break
         if not block.finished:
@@ -70,7 +77,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Batch
         offset += block.size
 
     writing = torn and abs(time.time() - file.modified) < WRITING
-    batch = parser.take()
+    batch.extend(parser.take())
     state, pending_from = msgspec.json.encode(parser.state), min(awaited.values(), default=offset)
     saved = Saved(Position.of(stream, offset), Raw(state), file.modified, pending_from)
     batch.cursors.append(Cursor(file.name, "" if writing else stamp, msgspec.json.encode(saved)))
@@ -95,7 +102,7 @@ def _recall(
     """Give the parser the awaited calls again, and tell the offset of the block that has each."""
     found: dict[str, int] = {}
     stream.seek(start)
-    for block in blocks(stream):
+    for block in blocks(stream, BLOCK):
         found |= dict.fromkeys(parser.recall(block.data), start)
         if (start := start + block.size) >= end:
             break

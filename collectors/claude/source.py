@@ -1,7 +1,6 @@
 """The `claude` source: transcripts, the client's debug directory, and the spool of `run`."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -50,7 +49,7 @@ class Claude(AgentSource):
         # A file holds no row that is newer than its last change.
         wanted = [file for file in logs if file.modified >= window.start or file.name in known]
         yield from reading.read_changed(wanted + captures, ledger, listing.errors, _load_parsers)
-        yield _discard(ended, ledger)
+        yield spool.discard(ended, ".txt", ledger)
         if not self.present():
             yield Unobservable(f"{self.projects} does not exist", MISSING, "missing")
         elif not listing.errors:
@@ -103,15 +102,3 @@ def _load_parsers() -> reading.ReadFile:
     from collectors.claude.reader import read_file
 
     return read_file
-
-
-def _discard(ended: list[Path], ledger: Ledger) -> Batch:
-    """Delete the raw logs of clients that have ended, once the store has read them in full."""
-    batch, stamps = Batch(), ledger.stamps() if ended else {}
-    for run in ended:
-        listing = Listing()
-        files = list(listing.find(run, ".txt"))
-        if not listing.errors and all(stamps.get(file.name) == file.stamp for file in files):
-            shutil.rmtree(run, ignore_errors=True)
-            batch.forgotten += [file.name for file in files]
-    return batch

@@ -2,7 +2,7 @@
 
 import pytest
 
-from collectors import files, reading
+from collectors import reading
 from collectors.claude import reader
 from collectors.listing import describe
 from collectors.records import Batch
@@ -30,8 +30,8 @@ def read(*sessions):
 @pytest.fixture
 def small_parts(monkeypatch):
     def shrink():
-        monkeypatch.setattr(files, "BLOCK", 500)
-        monkeypatch.setattr(reader, "PART", 1000)
+        monkeypatch.setattr(reader, "BLOCK", 500)
+        monkeypatch.setattr(reading, "PART", 1000)
 
     return shrink
 
@@ -59,3 +59,15 @@ def test_a_reading_goes_back_only_to_the_oldest_call_that_is_awaited(home, small
     small_parts()
     saved = reading.saved_in(read(session).cursors[-1].state)
     assert 0.9 < saved.pending_from / saved.position.offset < 1
+
+
+def test_no_batch_holds_many_more_records_than_the_limit(home, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK", 500)
+    monkeypatch.setattr(reading, "RECORDS", 10)
+    sessions = [home.session() for _ in range(5)]
+    for number in range(200):
+        sessions[number % 5].refuse(f"host{number}.test")
+    listed = [describe(str(session.path), session.path.stat()) for session in sessions]
+    batches = list(reading.read_changed(listed, Empty(), [], lambda: reader.read_file))
+    assert max(len(batch.sightings) for batch in batches) < 20
+    assert len({sighting.key for batch in batches for sighting in batch.sightings}) == 200
