@@ -1,11 +1,11 @@
 """Tell which stretches were deleted before we could read them."""
 
 import json
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from collectors.absence import deleted_by
 from collectors.files import open_regular
 from collectors.records import Gap, Span
 
@@ -37,18 +37,10 @@ def deleted_early(config: Path, gone: dict[str, float], last_look: float, now: f
     for name, modified in gone.items():
         if modified > kept_since:
             start = min(max(modified, last_look), now)
-            end = min(max(_deleted_by(Path(name)), start), now)
+            end = min(max(deleted_by(Path(name)), start), now)
             reason = f"{Path(name).name} was deleted, and may have grown before that"
             gaps.append(Gap("claude", f"gone:{name}:{start}", start, end, reason))
     return gaps
-
-
-def _deleted_by(path: Path) -> float:
-    """A deletion changes the directory that it is made in."""
-    for directory in path.parents:
-        with suppress(OSError):
-            return directory.stat().st_ctime
-    return float("inf")
 
 
 def _days_kept(config: Path) -> int:

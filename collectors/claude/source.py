@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from collectors import reading, spool
+from collectors.absence import may_exist
 from collectors.claude import retention, sessions
 from collectors.listing import File, Listing, describe
 from collectors.records import Batch, Ledger, Origin, Span, Unobservable
@@ -31,11 +32,7 @@ class Claude(AgentSource):
         return formats.FORMATS
 
     def present(self) -> bool:
-        try:
-            os.stat(self.projects)
-        except OSError as error:
-            return not isinstance(error, FileNotFoundError)
-        return True
+        return may_exist(self.projects)
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
         now, known, listing = time.time(), ledger.stamps(), Listing(OTHER_DIRECTORIES)
@@ -50,9 +47,11 @@ class Claude(AgentSource):
         wanted = [file for file in logs if file.modified >= window.start or file.name in known]
         yield from reading.read_changed(wanted + captures, ledger, listing.errors, _load_parsers)
         yield spool.discard(ended, ".txt", ledger)
-        if not self.present():
+        if listing.errors:
+            return
+        if not os.path.exists(self.projects):
             yield Unobservable(f"{self.projects} does not exist", MISSING, "missing")
-        elif not listing.errors:
+        else:
             batch = self._account_for_deletions(known, logs + captures, ledger, now)
             batch.gaps += retention.deleted_by_client(self.config, ledger.uncovered(window), now)
             batch.covered.append(Span(window.start, now))

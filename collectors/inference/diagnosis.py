@@ -74,7 +74,7 @@ def _findings(output: str, run: Run) -> Iterator[Finding]:
     for report in sorted(reports, key=lambda report: report.error in VAGUE):
         if report.error in VAGUE and (explained or not troubled):
             break
-        if not network.is_about_network(report):
+        if not network.is_about_network(report, run):
             found = files.judge(report)
         elif showing.is_shown(report, None):
             continue

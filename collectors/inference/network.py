@@ -15,7 +15,10 @@ SOCKET_PATH = r"\.(?:sock|socket|pipe|ipc)$|/\.s\.\w+|/S\.[\w.-]+$|/(?:bus|socke
 CONNECTING = r"sock(?!name)|connect|\bdial\b|\bbind|\blisten|\bunix\b|\btcp|\bd-?bus\b"
 LISTENING = r"\bbind|\blisten|tcpserver|serversocket"
 # The proxy answered, or what it reached did.
-ANSWERED = r"proxy|tunnel|\bssl|\btls|certificate|timed? ?out|authenticat|password|\b[45]\d\d [a-z]"
+ANSWERED = (
+    r"proxy|tunnel|\bssl|\btls|certificate|timed? ?out|authenticat|password"
+    r"|(?<!port )\b[45]\d\d [a-z]"
+)
 # A command that starts a server can reach it, so a refusal there is the server's own.
 STARTS_SERVER = r"(?<![&>|])&(?![&>])"
 # Nothing listens on the lowest ports, and tests use them for that.
@@ -23,7 +26,7 @@ LOWEST_SERVICE = 20
 NO_DNS = "no direct DNS in the sandbox"
 
 
-def is_about_network(report: Report) -> bool:
+def is_about_network(report: Report, run: Run) -> bool:
     if report.error != "not-permitted":
         return report.error in ERRORS or (report.error == "denied" and report.says("unix://"))
     if report.says(PRIVILEGED):
@@ -33,7 +36,10 @@ def is_about_network(report: Report) -> bool:
         return True
     if paths:
         return bool(pattern(CONNECTING).search(pattern(r"\S*/\S*").sub("", report.line.lower())))
-    return report.says(CONNECTING, 2)
+    # A script that is given inline leaves no source in its traceback.
+    typed = mentions.paths_typed(run.command or "") if run.platform == "linux" else []
+    names_socket = not report.is_prose and any(map(pattern(SOCKET_PATH).search, typed))
+    return names_socket or report.says(CONNECTING, 2)
 
 
 def judge(report: Report, run: Run) -> Finding:

@@ -272,3 +272,9 @@ def test_a_url_in_the_place_of_a_path_loses_its_password(home):
     home.session().bash("make", error, True)
     home.report()
     assert b"hunter2" not in home.stored_bytes()
+
+
+def test_a_link_to_transcripts_that_are_not_mounted_is_not_zero(home):
+    shutil.rmtree(home.claude / "projects", ignore_errors=True)
+    (home.claude / "projects").symlink_to("/nowhere/projects")
+    assert home.report()["status"] == "unobservable"

@@ -241,3 +241,18 @@ def test_whatever_an_errors_words_match_has_one_of_its_hints(error, data):
 @settings(derandomize=True, database=None, deadline=None)
 def test_phrases_are_found_as_substrings_are(phrases, text):
     assert Phrases(phrases).found_in(text) == [p for p in dict.fromkeys(phrases) if p in text]
+
+
+def test_a_port_is_no_http_status():
+    output = "curl: (7) Failed to connect to a.test port 443 after 0 ms: Couldn't connect to server"
+    assert found(output, "curl --noproxy '*' https://a.test") == [("network", "a.test:443")]
+
+
+@pytest.mark.parametrize(
+    ("path", "denials"), [("/tmp/app.sock", [("socket", "/tmp/app.sock")]), ("/tmp/app.txt", [])]
+)
+def test_a_bare_refusal_is_about_the_socket_that_the_command_names(path, denials):
+    output = (
+        'File "<string>", line 1, in <module>\nPermissionError: [Errno 1] Operation not permitted'
+    )
+    assert found(output, f"python3 -c \"import app; app.call('{path}')\"") == denials
