@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import repeat
 
 from observer.config import Config, Ignore
 from observer.events.event import Event
@@ -34,10 +35,12 @@ NOISE = [
     Ignore(operation="^system-info$", target=r"^vfs\.disk-space$"),
     Ignore(target=r"^(path:)?/dev/dtracehelper( |$)"),
     Ignore(operation="^file-(write|ioctl)", target=r"^(path:)?/dev/tty"),
-    Ignore(target=r"^/private/var/run/(syslog|mDNSResponder)$|^com\.apple\.mDNSResponder"),
+    Ignore(target=r"^(/private/var/run/(syslog|mDNSResponder)$|com\.apple\.mDNSResponder)"),
     # The client's own note of the working directory. The command itself worked.
     Ignore(kind="file-write", target=r"^(/private)?/tmp/claude(-\d+)?/cwd-\w+$"),
 ]
+# The target of each of our own tests has this in it.
+SELF_TEST_WORD = "observer"
 SELF_TEST_FILE = re.compile(r"/\.observer-(?:probe|canary)-[0-9a-f]{16}$")
 
 
@@ -64,7 +67,7 @@ def _noise_test(rules: tuple[Ignore, ...]) -> Callable[..., bool]:
     @lru_cache(maxsize=1 << 14)
     def test(kind: str, operation: str | None, target: str | None, process: str | None) -> bool:
         patterns = targets(kind, operation or "", process or "")
-        return any(pattern.search(target or "") for pattern in patterns)
+        return any(map(re.Pattern.search, patterns, repeat(target or "")))
 
     return test
 
@@ -77,6 +80,6 @@ def noise_test(config: Config) -> Callable[[Event], bool]:
 def is_self_test(event: Event) -> bool:
     """What `probe` and the canary cause on purpose. Any command can call itself the probe."""
     target = event.target or ""
-    if "observer" not in target:
+    if SELF_TEST_WORD not in target:
         return False
     return target.startswith(f"{PROBE_HOST}:") or bool(SELF_TEST_FILE.search(target))

@@ -14,10 +14,11 @@ from observer.events.client import ClientEvents
 from observer.events.denials import DenialIndex
 from observer.events.event import Event
 from observer.events.kernel import Attributor, once_each
-from observer.events.knowledge import is_self_test, noise_test, tool_test
+from observer.events.knowledge import SELF_TEST_WORD, is_self_test, noise_test, tool_test
 from observer.events.timeline import Timeline
 from observer.ingest.request import ANYWHERE
 from observer.ingest.snapshot import Snapshot
+from observer.store.background import Background
 from observer.store.records import LONGEST_SILENCE, Records
 
 Verdicts = Literal["denied", "allowed", "all"]
@@ -34,9 +35,15 @@ class Filters(Struct, frozen=True):
 
 
 def merged(
-    snapshot: Snapshot, verdict: Verdicts = "denied", through: int | None = None
+    snapshot: Snapshot,
+    verdict: Verdicts = "denied",
+    through: int | None = None,
+    background: Background | None = None,
 ) -> Iterator[Event]:
-    """Every event, in no fixed order. Kernel rows with an id past `through` are left for later."""
+    """Every event, in no fixed order. Kernel rows with an id past `through` are left for later.
+
+    Of the `background`, only the counts and the programs are kept.
+    """
     records, span = snapshot.records, snapshot.span
     # A twin can lie just outside the span.
     wider = Span(span.start - LONGEST_SILENCE, span.end + LONGEST_SILENCE)
@@ -51,7 +58,7 @@ def merged(
     if verdict != "denied":
         streams.append(_steps(records.connections(span), client.from_proxy))
     if verdict != "allowed":
-        rows = once_each(records.kernel_rows(span, through))
+        rows = once_each(records.kernel_rows(span, through, background))
         streams.append((row[0].time or 0, attributor.event, row) for row in rows)
     agents = snapshot.agents or [registry.DEFAULT]
     for _, make, row in heapq.merge(*streams, key=lambda step: step[0]):
@@ -114,5 +121,14 @@ def select(
 def events(
     snapshot: Snapshot, filters: Filters, left_out: Counter[str] | None = None
 ) -> Iterator[Event]:
-    found = merged(snapshot, filters.verdict)
+    background = None if filters.everything else _background(snapshot)
+    found = merged(snapshot, filters.verdict, background=background)
     return select(snapshot, found, filters, Counter() if left_out is None else left_out)
+
+
+def _background(snapshot: Snapshot) -> Background:
+    """A row that two sources may have is not summed, or it would count twice."""
+    read = [s.source for s in snapshot.statuses if s.source and s.state != "absent"]
+    names = {source.name for source in read}
+    alone = [source.name for source in read if source.role == "kernel" and source.twin not in names]
+    return Background(alone, tool_test(snapshot.request.config), SELF_TEST_WORD)

@@ -3,10 +3,11 @@
 import heapq
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 from collectors.records import LONGEST_SUM, UNRESOLVED_KEY, Command, Gap, Sighting, Span
+from observer.store.background import Background, Sums, add_up
 from observer.store.store import COMMAND, COMMAND_TIME, EVERY_SOURCE, SIGHTING, Store
 from observer.window import DAY, FOREVER
 
@@ -23,10 +24,11 @@ RESOLVING = 30
 QUARTER = 900
 
 INDEXES = """
-    CREATE INDEX in_transcripts ON sightings (call) WHERE route = 'transcript';
-    CREATE INDEX refusals ON sightings (target, time)
+    CREATE INDEX IF NOT EXISTS in_transcripts ON sightings (call) WHERE route = 'transcript';
+    CREATE INDEX IF NOT EXISTS refusals ON sightings (target, time)
         WHERE verdict = 'denied' AND route IN ('transcript', 'proxy');
-    CREATE INDEX unresolved ON sightings (key) WHERE cause = 'unresolved'
+    CREATE INDEX IF NOT EXISTS unresolved ON sightings (key) WHERE cause = 'unresolved';
+    CREATE INDEX IF NOT EXISTS reports ON sightings (id) WHERE route = 'sandboxd'
 """
 # A declaration is no verdict: it only says what a command was free to reach.
 IN_TRANSCRIPT = "route = 'transcript' AND cause != 'announced'"
@@ -105,11 +107,18 @@ class Records:
         rows = self._db.execute("SELECT DISTINCT session, origin FROM commands")
         return {session: self._agents[origin] for session, origin in rows}
 
-    def kernel_rows(self, span: Span, through: int | None = None) -> Iterator[Sighting]:
-        """Less sandboxd's reports of rows that the kernel logged too."""
+    def kernel_rows(
+        self, span: Span, through: int | None = None, background: Background | None = None
+    ) -> Iterator[Sighting]:
+        """Less sandboxd's reports of rows that the kernel logged too.
+
+        Sums, which have no time, stand for what they can of the `background`.
+        """
+        sums = add_up(self._store, span, background) if background else Sums([])
         alone = f"route = 'sandboxd' AND NOT {HAS_KERNEL_TWIN}"
         stored = "1" if through is None else f"+id <= {through}"
-        return self._sightings(span, f"(route IN ('kernel', 'syscall') OR {alone}) AND {stored}")
+        condition = f"{sums.others} AND (route IN ('kernel', 'syscall') OR {alone}) AND {stored}"
+        return chain(sums.sightings, self._sightings(span, condition, values=sums.values))
 
     def transcript_rows(self, span: Span) -> Iterator[Sighting]:
         return self._sightings(span, IN_TRANSCRIPT)
@@ -139,17 +148,21 @@ class Records:
         wider = Span(span.start - LONGEST_SUM, span.end)
         return self._sightings(wider, f"{condition} AND {allowed} AND {reaching}", columns)
 
-    def _sightings(self, span: Span, condition: str, columns: str = SIGHTING) -> Iterator[Sighting]:
+    def _sightings(
+        self, span: Span, condition: str, columns: str = SIGHTING, values: Sequence[object] = ()
+    ) -> Iterator[Sighting]:
         """In order of time. One with no time comes first, as it lies outside no span."""
-        select = (
-            f"SELECT {columns} FROM sightings s INDEXED BY sightings_by_time"
-            f" WHERE source = ? AND {condition} AND time"
-        )
-        for source in self._sources:
-            yield from starmap(Sighting, self._db.execute(f"{select} IS NULL", (source,)))
-        timed = f"{select} BETWEEN ? AND ? ORDER BY time"
-        streams = [starmap(Sighting, self._db.execute(timed, (s, *span))) for s in self._sources]
-        yield from heapq.merge(*streams, key=lambda sighting: sighting.time or 0)
+
+        def select(source: str, when: str, *bounds: float) -> Iterator[Sighting]:
+            query = (
+                f"SELECT {columns} FROM sightings s INDEXED BY sightings_by_time"
+                f" WHERE source = ? AND {condition} AND time {when}"
+            )
+            return starmap(Sighting, self._db.execute(query, (source, *values, *bounds)))
+
+        untimed = [select(source, "IS NULL") for source in self._sources]
+        timed = [select(s, "BETWEEN ? AND ? ORDER BY time", *span) for s in self._sources]
+        return chain(*untimed, heapq.merge(*timed, key=lambda sighting: sighting.time or 0))
 
     def denials_of(self, call: str) -> Iterator[Sighting]:
         """What the transcript says that a call was denied."""
