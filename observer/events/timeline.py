@@ -1,5 +1,6 @@
 """Find the commands that were running at a moment."""
 
+import math
 from collections.abc import Iterator
 
 from collectors.recent import remember
@@ -22,6 +23,7 @@ class Timeline:
         self._coming = self._sandboxed(span)
         self._next: tuple[Command, float] | None = None
         self._running: list[tuple[Command, float]] = []
+        self._idle_until = -math.inf
         self._calls: dict[str, Command] = {}
 
     def call(self, call: str, time: float | None) -> Command | None:
@@ -32,6 +34,8 @@ class Timeline:
 
     def running(self, time: float) -> list[Command]:
         """Those that were, or may have been, in the sandbox."""
+        if time < self._idle_until:
+            return []
         self._advance(time)
         exactly = [command for command, end in self._running if command.start <= time <= end]
         return exactly or [command for command, _ in self._running]
@@ -49,6 +53,8 @@ class Timeline:
             if len(running) > MAX_RUNNING:
                 running.remove(next((r for r in running if r[0].end is None), running[0]))
         self._running = running
+        if not running:
+            self._idle_until = self._next[0].start - TOLERANCE if self._next else math.inf
 
     def _sandboxed(self, span: Span) -> Iterator[tuple[Command, float]]:
         for command in self._records.commands_beside_sightings(span):

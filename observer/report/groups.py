@@ -190,7 +190,12 @@ def _nature(event: Event) -> tuple[object, ...]:
 
 def _anchor(path: str) -> str:
     """The highest directory above a path that is still about one thing."""
-    parent = posixpath.dirname(path.rstrip("/"))
+    return _anchor_within(path[: path.rstrip("/").rfind("/") + 1])
+
+
+@lru_cache(maxsize=4096)
+def _anchor_within(directory: str) -> str:
+    parent = posixpath.dirname(directory)
     return _directory_anchor(parent) or parent
 
 

@@ -13,6 +13,7 @@ from observer import locations
 from observer.errors import Refusal
 from observer.store import schema
 from observer.store.locks import ingest_lock
+from observer.store.records import INDEXES
 from observer.store.schema import THIS_MACHINE, VERSION
 from observer.store.store import EVERY_SOURCE, Ledger, Store
 
@@ -79,10 +80,11 @@ def open_throwaway(keyed: bool = True) -> Store:
     Only one that is `keyed` can be added to.
     """
     db = _connect("")
-    db.executescript("PRAGMA journal_mode = OFF")
+    db.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF")
     db.executescript(f"PRAGMA cache_size = -12000; {schema.TABLES}")
     if keyed:
-        db.execute(schema.SIGHTING_KEYS)
+        # Few rows go into these, and to build them afterwards each would read all rows.
+        db.executescript(f"{schema.SIGHTING_KEYS}; {INDEXES}")
     return Store(db)
 
 

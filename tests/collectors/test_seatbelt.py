@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from collectors.parallel import WORTH_A_FORK
 from collectors.seatbelt import rows
 from collectors.seatbelt.message import parse_message
 from collectors.seatbelt.rows import LogParser
@@ -171,3 +172,16 @@ def test_a_loss_marker_is_a_gap(home):
     stand_in_log(home, seatbelt("", eventType="lossEvent"))
     assert verdict(home.report()) == ("unobservable", 2, None)
     assert len(home.report()["sources"][1]["gaps"]) == 1
+
+
+def test_logs_that_overlap_and_are_read_in_another_process_count_each_row_once(home):
+    lines = [
+        f"2027-01-02 03:{n // 6000:02}:{n // 100 % 60:02}.{n % 100:03} E  kernel[0:1a] (Sandbox) {WRITE}\n"
+        for n in range(20_000)
+    ]
+    first, second = home.file("a.log", "".join(lines[:15_000])), "".join(lines[5000:])
+    assert first.stat().st_size + len(second) > WORTH_A_FORK
+    unknown = home.file("b.log", "no log\n")
+    report = home.report("--from", str(first), "--from", str(unknown), "--from", "-", input=second)
+    assert (report["count"], report["complete"]) == (20_000, False)
+    assert "b.log: no known format" in json.dumps(report["sources"])
