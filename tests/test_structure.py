@@ -24,7 +24,8 @@ LAZY = {
     *("observer.__main__", "observer.cli.daemon", "observer.cli.propose", "observer.cli.report"),
     *("observer.ingest.access", "observer.otlp.extra", "observer.report.build"),
     *("collectors.reading", "observer.cli.export", "observer.store.database"),
-    "collectors.codex.source",
+    *("collectors.audit.formats", "collectors.claude.formats"),
+    *("collectors.codex.formats", "collectors.codex.source"),
     *("collectors.audit.auditlog", "collectors.audit.journal"),
     *("collectors.claude.source", "collectors.seatbelt.formats", "collectors.seatbelt.source"),
 }
