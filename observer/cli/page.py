@@ -5,9 +5,9 @@ from pathlib import Path
 
 from observer.agents.interface import Policies
 from observer.allowlist.advice import Advice, advise
+from observer.allowlist.team import Evidence
 from observer.cli.options import agent_of, agents_request, answer, since_init
 from observer.ingest.request import Request
-from observer.ingest.snapshot import Snapshot
 from observer.report.as_html import as_html
 from observer.report.build import Report
 from observer.terminal import warn
@@ -21,7 +21,7 @@ class Advisor:
         self._policies: Policies | None = None
         self._advice: Advice | None = None
 
-    def see(self, snapshot: Snapshot) -> None:
+    def see(self, snapshot: Evidence) -> None:
         if not snapshot.agents:
             return
         self._policies = Policies(agent_of({}, snapshot))

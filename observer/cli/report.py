@@ -10,9 +10,10 @@ import click
 from collectors.records import Kind
 from observer import errors
 from observer.agents.interface import Policies
+from observer.allowlist.team import Evidence
 from observer.cli.options import (
     agent_of,
-    answer,
+    answer_any,
     event_options,
     filters_of,
     is_supported,
@@ -21,10 +22,10 @@ from observer.cli.options import (
 )
 from observer.events.reading import Filters
 from observer.ingest.request import Request
-from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import as_json
 from observer.report.as_text import as_text
-from observer.report.build import ALARM, Report, build
+from observer.report.build import ALARM, Report
+from observer.report.merging import report_of
 from observer.report.status import Status
 from observer.terminal import show
 
@@ -86,19 +87,19 @@ def report(html: Path | None, failing: set[str], **options: Any) -> int:
 
 
 def _report(
-    request: Request, filters: Filters, also: Callable[[Snapshot], None] = lambda _: None
+    request: Request, filters: Filters, also: Callable[[Evidence], None] = lambda _: None
 ) -> Report:
     if not is_supported(request):
         reason = f"there is no sandbox to observe on {sys.platform}"
         return Report(request.window, filters, Status("skipped", reason=reason))
 
-    def question(snapshot: Snapshot) -> Report:
-        result = build(snapshot, filters, Policies(agent_of({}, snapshot)))
+    def question(snapshot: Evidence) -> Report:
+        result = report_of(snapshot, filters, Policies(agent_of({}, snapshot)))
         also(snapshot)
         return result
 
     try:
-        return answer(request, question)
+        return answer_any(request, question)
     except Exception as error:
         return Report(
             request.window, filters, Status("unobservable", reason=errors.describe(error))
