@@ -46,7 +46,7 @@ def read_changed(
     """`errors` gets why a file could not be read. Often nothing is new, and nothing is loaded."""
     stamps = ledger.stamps()
     changed = {file.name: file for file in files if stamps.get(file.name) != file.stamp}
-    work = [(file, ledger.cursor(name)) for name, file in changed.items()]
+    work = [(file, ledger.cursor(n) if n in stamps else None) for n, file in changed.items()]
     while work:
         from collectors.parallel import spread
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec import Struct, structs
 
@@ -10,6 +11,7 @@ from collectors.caching import pattern
 from collectors.denial import Denial
 from collectors.inference import errors, mentions, network, symptoms
 from collectors.inference.files import FileJudge, Finding, is_users
+from collectors.inference.phrases import Phrases
 from collectors.inference.quick import hides_failure, needles_in
 from collectors.inference.run import Run
 from collectors.inference.shown import PLAIN, Showing
@@ -25,10 +27,14 @@ NOT_FOUND = 127
 FROM_SHELL = r"(?:/\S*/)?(?:ba|da|z)?sh:"
 # Failures that no sandbox causes, and that can mend by themselves.
 ORDINARY = (
-    r"command not found|[Ss]yntax ?[Ee]rror|[Rr]ate limit|Too Many Requests|Service Unavailable"
-    r"|Internal Server Error|(?:HTTP|error:|status:?|code) E?(?:404|429|500|503)\b|404 Not Found"
-    r"|index\.lock': File exists|[Aa]ddress already in use"
+    *("command not found", "Rate limit", "rate limit", "Too Many Requests", "404 Not Found"),
+    *("Service Unavailable", "Internal Server Error", "index.lock': File exists"),
+    *("Address already in use", "address already in use"),
+    *map("".join, product(("Syntax", "syntax"), ("Error", "error", " Error", " error"))),
 )
+STATUSES = ("404", "429", "500", "503")
+HTTP_STATUS = rf"(?:HTTP|error:|status:?|code) E?(?:{'|'.join(STATUSES)})\b"
+ordinary_in, statuses_in = Phrases(ORDINARY).found_in, Phrases(STATUSES).found_in
 
 
 class Diagnosis(Struct, frozen=True):
@@ -48,7 +54,7 @@ def diagnose(output: str, run: Run) -> Diagnosis:
         else:
             suspicion = suspicion or found
     has_hidden = any(denial.cause == "hidden" for denial in denials.values())
-    if has_hidden and pattern(ORDINARY).search(output):
+    if has_hidden and _is_ordinary(output):
         denials = {key: d for key, d in denials.items() if not _is_tolerated(d, run)}
     if not denials:
         return Diagnosis([], suspicion if run.failed else None)
@@ -141,7 +147,12 @@ def guess_for_retry(output: str, run: Run, diagnosis: Diagnosis) -> Denial | Non
 
 
 def is_plainly_ordinary(output: str, run: Run) -> bool:
-    return run.status == NOT_FOUND or bool(pattern(ORDINARY).search(output))
+    return run.status == NOT_FOUND or _is_ordinary(output)
+
+
+def _is_ordinary(output: str) -> bool:
+    has_status = statuses_in(output) and pattern(HTTP_STATUS).search(output)
+    return bool(has_status or ordinary_in(output))
 
 
 def best_guess(output: str, run: Run) -> Denial:

@@ -1,5 +1,7 @@
 """Redact a whole command or a permission rule, and fit it into the store."""
 
+from functools import lru_cache
+
 from collectors import caching, shell
 from collectors.caching import pattern
 from collectors.redact import syntax, tree
@@ -46,7 +48,10 @@ def _redact(command: str) -> str:
     else:
         start = text[: MAX_COMMAND - len(f" {CUT}")].encode()
         return syntax.cut(start, shell.tree(text.encode()), len(start))[0].decode()
-    if text == command:
-        return text
-    # A mark is not valid everywhere that a word is, as in arithmetic.
+    return text if text == command else _parsing_start(text)
+
+
+@lru_cache(maxsize=1024)
+def _parsing_start(text: str) -> str:
+    """A mark is not valid everywhere that a word is, as in arithmetic."""
     return syntax.understood(text.encode())[0].decode()

@@ -48,6 +48,7 @@ MAX_DEPTH = 8
 # Far more than a stored command can hold.
 MAX_PIECES = 500
 SHORT = 200
+EXPANDS = rb"[$`(]"
 PLAIN_GAPS = {b"": "", b" ": " "}
 ANY = Role.ANY
 # It writes a node's own tokens, and yields a visit to each child that needs one.
@@ -67,7 +68,7 @@ def write(source: bytes, root: "Node", room: int, depth: int = 0) -> str:
 class _Writer:
     def __init__(self, source: bytes, room: int, depth: int) -> None:
         self._source, self._room, self._depth = source, room, depth
-        self._find_expansion = pattern(rb"[$`(]").search
+        self._may_expand = pattern(EXPANDS).search(source)
         self._pieces: list[str] = []
         self._position = 0
 
@@ -175,7 +176,7 @@ class _Writer:
 
     def _word(self, start: int, end: int, nodes: list["Node"], judge: Judge) -> tuple[str, Judge]:
         written, masked = self._source[start:end], None
-        if self._find_expansion(written):
+        if self._may_expand and pattern(EXPANDS).search(written):
             text, masked = self._masked(nodes)
             written = text.encode()
         kept, judge = (_judge_short if len(written) < SHORT else _judge)(written, judge)
