@@ -23,7 +23,12 @@ HEAVY = {
 LAZY = {
     *("observer.__main__", "observer.cli.daemon", "observer.cli.propose", "observer.cli.report"),
     *("observer.ingest.access", "observer.otlp.extra", "observer.report.build"),
-    *("collectors.reading", "observer.cli.export", "observer.store.database"),
+    *(
+        "collectors.reading",
+        "observer.cli.export",
+        "observer.cli.options",
+        "observer.store.database",
+    ),
     *("collectors.audit.formats", "collectors.claude.formats"),
     *("collectors.codex.formats", "collectors.codex.source"),
     *("collectors.audit.auditlog", "collectors.audit.journal"),
