@@ -34,6 +34,12 @@ JOURNAL_TEXT = re.compile(r" audit(?:\[\d+\])?: ([A-Z][A-Z_\d]+)(?: |$)")
 FIELD = re.compile(r' ?([^ =]*)=?("[^"]*"|[^ ]*)')
 # A record from user space has its fields inside msg='...'.
 QUOTED_FIELD = re.compile(r"""(?<![^ '])([\w-]+)=("[^"]*"|(?!')[^ ']*)""")
+# The commonest records are long, and only these of their fields are of use.
+USED = {
+    "SYSCALL": "arch|syscall|exit|a[012]|items|ppid|pid|uid|fsuid|comm|exe",
+    "PATH": "item|name|nametype|rdev",
+}
+USED_FIELD = {kind: re.compile(rf' ({names})=("[^"]*"|[^ ]*)') for kind, names in USED.items()}
 SUPPRESSED = re.compile(r"(?:audit\w*|printk): (\d+) (?:callbacks|messages) suppressed|audit_lost=")
 
 
@@ -46,6 +52,8 @@ class Record(Struct, frozen=True, gc=False):
 
     def fields(self) -> Fields:
         """Raw values: `text` decodes one."""
+        if used := USED_FIELD.get(self.type):
+            return dict(used.findall(" " + self.body))
         return dict((QUOTED_FIELD if "'" in self.body else FIELD).findall(self.body))
 
 

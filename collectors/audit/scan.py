@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from collectors.audit.denials import EACCES, EBUSY, ENETUNREACH, EROFS, READERS
 from collectors.audit.joiner import Joiner
@@ -9,20 +10,20 @@ from collectors.audit.records import Record, body_of, time_of, type_name
 from collectors.records import Batch, Span
 from collectors.scanning import Scanner
 
-FAILED = " success=no exit="
+CODES = tuple(f"exit={code} ".encode() for code in (EROFS, EBUSY, ENETUNREACH, EACCES))
 # One of these is in every event that can be a denial: a rare text, and what has to follow it.
 MARKS = (
-    *((f"{FAILED}{code} ", "") for code in (EROFS, EBUSY, ENETUNREACH, EACCES)),
-    ("AVC msg", "=audit("),
-    ("type=SECCOMP", " msg="),
-    ("type=LANDLOCK_ACCESS", " msg="),
-    ("type=APPARMOR_DENIED", " msg="),
-    ("type=UNKNOWN[", ""),
-    ("type=DAEMON_START", ""),
+    (b" success=no ", CODES),
+    (b"AVC msg", (b"=audit(",)),
+    (b"type=SECCOMP", (b" msg=",)),
+    (b"type=LANDLOCK_ACCESS", (b" msg=",)),
+    (b"type=APPARMOR_DENIED", (b" msg=",)),
+    (b"type=UNKNOWN", (b"[",)),
+    (b"type=DAEMON_START", (b"",)),
 )
-SCANNER = Scanner(re.escape(rare).encode() for rare, _ in MARKS)
+SCANNER = Scanner(rare for rare, _ in MARKS)
 STAMP = re.compile(rb" msg=audit\((\d{1,12}\.\d+:\d+)\)")
-TYPE = re.compile(rb"type=(\S+)")
+TYPE = re.compile(rb"type=\S+")
 TRIGGERS = {*READERS, "SYSCALL", "DAEMON_START"}
 # How far from its trigger the other records of an event are looked for.
 REACH = 1 << 16
@@ -99,12 +100,10 @@ class AuditLogParser:
     def _gather(self, data: bytes, stamp: bytes, trigger: int) -> bool:
         """Add the records from a trigger on, and tell whether the event's last was among them."""
         # Every event that can be a denial begins with a record that is a trigger.
-        at = data.find(stamp, data.rfind(b"\n", 0, max(trigger, 0)) + 1, trigger + REACH)
-        event = _event(stamp)
-        while at >= 0:
-            end = _line_end(data, at)
-            word = data[data.rfind(b"type=", 0, at) + len("type=") : at]
-            kind = type_name(word.decode(errors="replace"))
+        end, limit = data.rfind(b"\n", 0, max(trigger, 0)) + 1, trigger + REACH
+        event, skipped = _event(stamp), len(stamp) + len(": ")
+        while (at := data.find(stamp, end, limit)) >= 0:
+            kind = _kind(data[data.rfind(b"type=", 0, at) : at])
             if kind in ("PROCTITLE", "EOE"):
                 # Its body is a command line, which can hold a secret and is of no use to us.
                 self.joiner.add(Record(kind, event, ""))
@@ -113,11 +112,11 @@ class AuditLogParser:
                 if previous := self._previous(data, at):
                     self.restarts[previous] = Span(time_of(previous), time_of(event))
                 return True
-            body = data[at + len(stamp) + len(": ") : end].decode(errors="replace")
+            end = _line_end(data, at)
+            body = data[at + skipped : end].decode("utf-8", "replace")
             self.joiner.add(Record(kind, event, body_of(body)))
             if kind == "SECCOMP":
                 return True
-            at = data.find(stamp, end, trigger + REACH)
         return False
 
 
@@ -127,12 +126,17 @@ def _marks(data: bytes) -> Iterator[int]:
     for number, end in SCANNER.matches(data):
         rare, following = MARKS[number]
         at = end - len(rare)
-        if at < line_end or not data.startswith(following.encode(), end):
+        if at < line_end or not data.startswith(following, end):
             continue
         word = TYPE.match(data, at)
-        if not word or type_name(word[1].decode(errors="replace")) in TRIGGERS:
+        if not word or _kind(word[0]) in TRIGGERS:
             line_end = _line_end(data, at)
             yield at
+
+
+@lru_cache(maxsize=256)
+def _kind(field: bytes) -> str:
+    return type_name(field.removeprefix(b"type=").decode(errors="replace"))
 
 
 def _line_end(data: bytes, at: int) -> int:
