@@ -13,7 +13,7 @@ from collectors import compression
 from collectors.files import BLOCK, TOO_LONG, Block, blocks, storable
 from collectors.records import Batch, Gap, Span, Unobservable
 from collectors.source import BinaryFormat, Format, Source, Unreadable
-from collectors.thinning import thin
+from collectors.thinning import thinned
 
 GZIP, BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
 FORMATS_HINT = (
@@ -79,7 +79,7 @@ def _open(
             first = block[start:] if form.has_title else passed + block
             data = itertools.chain([first], data)
             if window and form.clocks:
-                data = _gathered(thin(block, form.clocks, window) for block in data)
+                data = thinned(data, form.clocks, window)
             return owners[form], _with_overlong(form, name, data, skipped, owners[form])
         # A pretty-printed row can begin before the line that tells its format.
         passed = (passed + block)[-SNIFFED:]
@@ -103,18 +103,6 @@ def _with_overlong(
     if skipped:
         gap = Gap(source.name, f"overlong:{name}", None, None, f"{TOO_LONG} in {name}")
         yield Batch(gaps=[gap])
-
-
-def _gathered(data: Iterator[bytes]) -> Iterator[bytes]:
-    """Each block costs a transaction, however little is left of it."""
-    held = b""
-    for block in data:
-        held += block
-        if len(held) > BLOCK // 8:
-            yield held
-            held = b""
-    if held:
-        yield held
 
 
 def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:

@@ -5,7 +5,8 @@ Every time in a block is looked at, so the rows may be in any order.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 
 from collectors.records import Span
 from collectors.source import Clock
@@ -16,11 +17,37 @@ SLACK = 60
 PIECE = 1 << 16
 # How far from the end the last rows are looked for, at first.
 TAIL = 1 << 11
+# How many blocks the reading may be ahead.
+WAITING = 2
 
 
-def thin(block: bytes, clocks: Sequence[Clock], window: Span) -> bytes:
-    """Whole lines that give the same rows and gaps in the window as the block does."""
+def thinned(blocks: Iterator[bytes], clocks: Sequence[Clock], window: Span) -> Iterator[bytes]:
+    """Blocks of whole lines that give the same rows and gaps in the window."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     span = Span(window.start - SLACK, window.end + SLACK)
+    kept, fault = b"", None
+    waiting: deque[Future[bytes]] = deque()
+    # Reading and scanning both let the other run.
+    with ThreadPoolExecutor(1) as helper:
+        try:
+            for block in blocks:
+                waiting.append(helper.submit(_thin, block, clocks, span))
+                if len(waiting) > WAITING:
+                    kept += waiting.popleft().result()
+                if len(kept) > PIECE:
+                    yield kept
+                    kept = b""
+        except Exception as error:
+            # What was read before a file broke off still counts.
+            fault = error
+    if rest := kept + b"".join(future.result() for future in waiting):
+        yield rest
+    if fault:
+        raise fault
+
+
+def _thin(block: bytes, clocks: Sequence[Clock], span: Span) -> bytes:
     clock = next((c for c in clocks if re.compile(c.row).search(block, 0, PIECE)), None)
     if clock is None:
         return block

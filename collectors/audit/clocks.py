@@ -1,5 +1,6 @@
 """Tell the times of audit records without parsing them."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,17 +16,21 @@ STAMP = rb"audit\(\d{1,12}\.\d{1,6}:\d{1,12}\): "
 UNSTAMPED = rb'\n(?!.*?%b).*(?:audit(?:\[\d+\])?: [A-Z]|apparmor="|audit_lost=)' % STAMP
 # Every time from 2004 to the last that a kernel can tell has ten digits, so it sorts as text.
 SORTED = Span(1_100_000_000, 9_999_999_999)
+# One pass with more patterns than this takes longer than two with half as many.
+PATTERNS_A_PASS = 32
 
 
 @lru_cache(maxsize=8)
-def _outside(first: int, last: int, with_short: bool) -> Scanner:
-    """Finds the stamps that sort before one time or after another, by where their digits part."""
+def _outside(first: int, last: int, with_short: bool) -> list[Scanner]:
+    """They find the stamps that sort before one time or after another, by where their digits part."""
     low, high = str(first), str(last)
     starts = [low[:at] + less for at, own in enumerate(low) for less in digits if less < own]
     starts += [high[:at] + more for at, own in enumerate(high) for more in digits if more > own]
     if with_short:
         starts.append(r"\d{1,9}\.")
-    return Scanner(rf"audit\({start}".encode() for start in starts)
+    patterns = [rf"audit\({start}".encode() for start in starts]
+    passes = math.ceil(len(patterns) / PATTERNS_A_PASS)
+    return [Scanner(patterns[number::passes]) for number in range(passes)]
 
 
 def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
@@ -39,8 +44,8 @@ def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
         # A clock that was never set gives short times, which may sort anywhere.
         others = _outside(int(span.end), int(SORTED.end), span.start < SORTED.start)
     else:
-        others = None
-    if others is None or others.finds(rows):
+        others = []
+    if not others or any(scanner.finds(rows) for scanner in others):
         yield None
 
 

@@ -1,14 +1,11 @@
-"""The forms in which audit records are saved."""
+"""The forms in which audit records are saved. Each loads its parser only when it is met."""
 
 import shutil
 import tempfile
 from collections.abc import Iterator
 from typing import IO
 
-from collectors.audit import clocks, entries, journal_access
-from collectors.audit.scan import AuditLogParser
-from collectors.audit.syslog import SyslogParser
-from collectors.process import ToolError
+from collectors.audit import clocks
 from collectors.records import Batch
 from collectors.source import BinaryFormat, Format, Unreadable
 
@@ -16,6 +13,8 @@ Blocks = Iterator[bytes]
 
 
 def _audit_log(name: str, data: Blocks) -> Iterator[Batch]:
+    from collectors.audit.scan import AuditLogParser
+
     parser = AuditLogParser()
     for block in data:
         parser.feed(block)
@@ -28,6 +27,8 @@ def _interpreted(name: str, data: Blocks) -> Iterator[Batch]:
 
 
 def _syslog(name: str, data: Blocks) -> Iterator[Batch]:
+    from collectors.audit.syslog import SyslogParser
+
     parser = SyslogParser()
     for block in data:
         yield parser.feed(block.decode(errors="replace"))
@@ -35,14 +36,21 @@ def _syslog(name: str, data: Blocks) -> Iterator[Batch]:
 
 
 def _journal_json(name: str, data: Blocks) -> Iterator[Batch]:
+    from collectors.audit import entries
+
     return entries.batches(entries.read_json(block.decode(errors="replace") for block in data))
 
 
 def _journal_export(name: str, data: Blocks) -> Iterator[Batch]:
+    from collectors.audit import entries
+
     return entries.batches(entries.read_export(data))
 
 
 def _journal_file(file: IO[bytes]) -> Iterator[Batch]:
+    from collectors.audit import entries, journal_access
+    from collectors.process import ToolError
+
     # A copy serves for a pipe, and for a file that the journal's tools refuse for its name.
     with tempfile.NamedTemporaryFile(suffix=".journal") as copy:
         shutil.copyfileobj(file, copy)

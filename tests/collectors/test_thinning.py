@@ -201,3 +201,12 @@ def test_a_project_is_known_by_rows_outside_the_window(home):
     path = home.file("log", others + audit_log(at, "/b") + others)
     report = home.report("--from", path, "--window", "1h", "--project", "/home/dev/project")
     assert verdict(report) == ("ok", 0, 0)
+
+
+def test_what_was_read_before_a_file_broke_off_still_counts(home, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK", 4000)
+    rows = [compact(START + 9 * HOUR * (n == 900), f"/{n}") for n in range(1000)]
+    path = home.file("log.gz", gzip.compress("".join(rows).encode())[:-9])
+    *batches, blind = read_saved(path, Span(START + HOUR, FOREVER))
+    assert "/900" in [s.target for batch in batches for s in batch.sightings]
+    assert "Compressed file ended" in blind.reason
