@@ -12,10 +12,9 @@ from observer.allowlist.outside import Outside
 from observer.allowlist.thresholds import NEEDED_COVERAGE, percent
 from observer.bundles.lines import EVERY_SOURCE, Day
 from observer.bundles.pool import Sent
-from observer.terminal import plural, printable
+from observer.terminal import clip, plural, printable
 
 NAMED = 3
-POOR = f"coverage is under {percent(NEEDED_COVERAGE)}"
 
 
 class Machine(Struct):
@@ -48,11 +47,7 @@ class Machine(Struct):
 def size_up(sent: Sent, agent: str | None = None) -> tuple[Machine, Coverage, Outside]:
     """For one agent's hosts, which no kernel's log adds to, or else for all that was sent."""
     lines = [line for _, line in sent.lines if agent in (None, line.agent)]
-    counts = total(line.commands for line in lines)
-    coverage = _coverage(lines, counts)
-    programs = total(line.outside for line in lines)
-    outside = Outside(counts["unsandboxed"], min(counts["excluded"], counts["unsandboxed"]))
-    outside.programs.update({printable(name): count for name, count in programs.items()})
+    counts, coverage, outside = _work(lines)
     gaps = [
         f"{source} {'has a gap' if cause == 'lost' else 'was blind'}"
         for source, cause in sorted(sent.gaps.items())
@@ -60,20 +55,44 @@ def size_up(sent: Sent, agent: str | None = None) -> tuple[Machine, Coverage, Ou
     ]
     if agent is None:
         unknown = sorted(sent.agents - registry.PACKAGES.keys())
-        gaps += [f"the work of {name} takes a newer observer" for name in unknown]
-    has_hosts = any(line.hosts for line in lines)
+        gaps += [f"the work of {clip(name, 20)} takes a newer observer" for name in unknown]
+    hidden = list(_hidden_hosts(counts, coverage, outside))
+    if coverage.share is None and any(line.hosts for line in lines):
+        hidden.append("coverage is unknown")
+    is_partly_hidden = coverage.commands["unseen"] or counts["listed_unseen"] or outside.at_risk
+    if is_partly_hidden and len(sent.files) > 1 and not hidden:
+        hidden += _without_busiest(sent, agent)
     machine = Machine(
         sent.machine,
         len({line.day for line in lines}),
         counts["sandboxed"] + counts["unsandboxed"] + counts["unknown"],
         sum(denial.count for line in lines for denial in line.denials or ()),
         coverage.share,
-        [*gaps, *_hidden_hosts(coverage, outside, counts, has_hosts)],
+        [*gaps, *hidden],
         sent.files,
         gaps,
         counts,
     )
     return machine, coverage, outside
+
+
+def _work(lines: list[Day]) -> tuple[Counter[str], Coverage, Outside]:
+    counts = total(line.commands for line in lines)
+    programs = total(line.outside for line in lines if line.outside)
+    outside = Outside(counts["unsandboxed"], min(counts["excluded"], counts["unsandboxed"]))
+    outside.programs.update({printable(name): count for name, count in programs.items()})
+    return counts, _coverage(lines, counts), outside
+
+
+def _without_busiest(sent: Sent, agent: str | None) -> Iterator[str]:
+    """Any file can take a machine's id, and claim so much work that the real work vanishes."""
+    claims = Counter[str]()
+    for file, line in sent.lines:
+        if agent in (None, line.agent):
+            claims[file] += sum(way.get("commands", 0) for way in line.coverage.values())
+    rest = sent.without(claims.most_common(1)[0][0])
+    found = _hidden_hosts(*_work([line for _, line in rest if agent in (None, line.agent)]))
+    return (f"but for one file, {text}" for text in found)
 
 
 def total(tables: Iterable[dict[str, int]]) -> Counter[str]:
@@ -105,14 +124,10 @@ def _coverage(lines: list[Day], counts: Counter[str]) -> Coverage:
     return coverage
 
 
-def _hidden_hosts(
-    coverage: Coverage, outside: Outside, counts: Counter[str], has_hosts: bool
-) -> Iterator[str]:
+def _hidden_hosts(counts: Counter[str], coverage: Coverage, outside: Outside) -> Iterator[str]:
     """Each machine is held to these alone, so that no other's work makes up for it."""
-    if coverage.share is None and has_hosts:
-        yield "coverage is unknown"
     if coverage.share is not None and coverage.share < NEEDED_COVERAGE:
-        yield POOR
+        yield f"coverage is under {percent(NEEDED_COVERAGE)}"
     if counts["listed_unseen"] > (1 - NEEDED_COVERAGE) * coverage.total:
         yield "the hosts that its own settings allow were not captured"
     if outside.obstacle(coverage.total):

@@ -1,5 +1,6 @@
 """The usage of many machines, from their bundles, and what it takes to believe it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -18,6 +19,8 @@ from observer.ingest.snapshot import Snapshot
 from observer.terminal import plural
 
 Evidence = Snapshot | Pool
+# One entry stands for these ports.
+WEB = (None, 80, 443)
 
 
 class Team(Usage):
@@ -39,17 +42,16 @@ class Team(Usage):
 
     def doubt(self, use: Use) -> str | None:
         """Why the bundles are not enough to allow a host that was used."""
-        alike = [use]
-        if use.port in (None, 80, 443):
-            alike = [u for port in (None, 80, 443) if (u := self.uses.get((use.host, port)))]
-        vouching = list(self.witnesses.of(alike))
+        ports = WEB if use.port in WEB else (use.port,)
+        alike = [other for port in ports if (other := self.uses.get((use.host, port)))]
+        vouching = self.witnesses.of(alike)
         if not vouching:
             return "allowed only by settings that come with a repository"
-        if denying := list(self.witnesses.of(alike, ["deny_listed"])):
+        if denying := self.witnesses.of(alike, ["deny_listed"]):
             return f"on the deny list of {plural(len(_machines(denying)), 'machine')}"
         if len(_machines(vouching)) == 1:
             return "only one machine used it" if self.is_several else None
-        if len(self.days) > 1 and earliest(vouching).second == Earliest().second:
+        if len(self.days) > 1 and math.isinf(earliest(vouching).second):
             return "only one file tells of it"
         return None
 

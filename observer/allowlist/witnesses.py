@@ -4,7 +4,7 @@ A file can claim any machines and any counts, so what it alone says is never eno
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -114,10 +114,10 @@ class Witnesses:
                 _add(use, outcome, seen)
         return uses
 
-    def of(self, uses: Iterable[Use], outcomes: Iterable[str] = VOUCHING) -> Iterator[Seen]:
-        targets = [endpoint(use.host, use.port) for use in uses]
-        found = (self.tables[outcome].get(target) for outcome in outcomes for target in targets)
-        return filter(None, found)
+    def of(self, uses: Iterable[Use], outcomes: Iterable[str] = VOUCHING) -> list[Seen]:
+        tables = [self.tables[outcome] for outcome in outcomes]
+        targets = (endpoint(use.host, use.port) for use in uses)
+        return [table[target] for target in targets for table in tables if target in table]
 
 
 def _add(use: Use, outcome: str, seen: Seen) -> None:

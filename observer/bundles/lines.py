@@ -62,8 +62,8 @@ class Gap(Line, tag="gap"):
 class Denial(Struct, omit_defaults=True, gc=False):
     """Those of one kind, cause and target. The other fields are those of an example."""
 
-    kind: Name
-    cause: Name
+    kind: str
+    cause: str
     count: Count
     target: Text | None = None
     operation: Text | None = None
@@ -95,9 +95,9 @@ class Day(Line, tag="day"):
     """
 
     day: date
-    machine: Name
-    agent: Name | None = None
-    profile: Name | None = None
+    machine: str
+    agent: str | None = None
+    profile: str | None = None
     commands: Counts = {}
     coverage: dict[str, Counts] = {}
     hosts: dict[str, Counts] = {}

@@ -2,8 +2,9 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Self
 
 import msgspec
@@ -14,12 +15,11 @@ from collectors.spans import joined, subtract
 from observer.agents import registry
 from observer.bundles import finding, overlap
 from observer.bundles.lines import EVERY_SOURCE, Day, Gap, Header
-from observer.bundles.reading import Bundle, Reader
+from observer.bundles.reading import DAMAGED, Bundle, Reader
 from observer.ingest.request import Request
 from observer.terminal import printable
 
 IN_MEMORY = 1 << 22
-DAMAGED = "is cut or damaged: it has a line that no export can have written"
 
 
 class Filed(Struct, gc=False):
@@ -27,13 +27,14 @@ class Filed(Struct, gc=False):
 
     bundle: Bundle
     start: int
-    end: int
+    size: int
 
 
 class Sent(Struct):
     """What one machine sent, with nothing in it twice. Each line comes with the name of its file.
 
-    `gaps` are the sources that it could not see in full, each with the cause.
+    `gaps` are the sources that it could not see in full, each with the cause. `without` gives
+    the lines that there would be without one of its files.
     """
 
     machine: str
@@ -42,6 +43,7 @@ class Sent(Struct):
     platform: str | None
     gaps: dict[str, str]
     lines: list[tuple[str, Day]]
+    without: Callable[[str], list[tuple[str, Day]]]
 
 
 class Pool:
@@ -105,17 +107,15 @@ class Pool:
             files = {bundle.file for bundle in bundles} | {bundle.file for bundle, _ in reported}
             files.update(file for file, _ in lines)
             platform = headers[0].platform if headers else None
-            yield Sent(machine, sorted(files), agents, platform, gaps, lines)
+            without = partial(self._lines, machine, filed)
+            yield Sent(machine, sorted(files), agents, platform, gaps, lines, without)
 
     def _read(self, name: str) -> None:
-        reader, offset = Reader(name), self._spool.tell()
-        for bundle, machine, text in reader.days():
-            filed, start = self._days[machine], offset
-            offset += self._spool.write(text + b"\n")
-            if filed and filed[-1].bundle is bundle and filed[-1].end == start:
-                filed[-1].end = offset
-            else:
-                filed.append(Filed(bundle, start, offset))
+        reader = Reader(name)
+        for bundle, machine, texts in reader.days():
+            start = self._spool.tell()
+            size = self._spool.write(b"\n".join(texts))
+            self._days[machine].append(Filed(bundle, start, size))
         self._agents |= reader.agents
         for bundle in reader.bundles:
             self._has_any = True
@@ -132,15 +132,16 @@ class Pool:
     def _overlaps(self, line: Header | Gap) -> bool:
         return line.start.timestamp() < self._span.end and line.end.timestamp() >= self._span.start
 
-    def _lines(self, machine: str, filed: list[Filed]) -> list[tuple[str, Day]]:
+    def _lines(self, machine: str, filed: list[Filed], without: str = "") -> list[tuple[str, Day]]:
         """Those of the days that the window touches."""
         found, known = [], set[bytes]()
         first, last = _day_of(self._span.start), _day_of(self._span.end - 0.001)
         for part in filed:
-            if part.bundle.header and not self._overlaps(part.bundle.header):
+            header = part.bundle.header
+            if part.bundle.file == without or (header and not self._overlaps(header)):
                 continue
             self._spool.seek(part.start)
-            texts = self._spool.read(part.end - part.start).split(b"\n")[:-1]
+            texts = self._spool.read(part.size).split(b"\n")
             new = [text for text in dict.fromkeys(texts) if text not in known]
             known.update(new)
             lines = self._sound(new, part.bundle, machine)

@@ -5,17 +5,19 @@ import time
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
+from itertools import groupby
+from operator import methodcaller
 from typing import IO, cast
 
 import msgspec
 from msgspec import Struct
 
 from collectors import saved
-from observer.bundles.lines import VERSION, End, Gap, Header, Line
+from collectors.files import TOO_LONG, blocks
+from observer.bundles.lines import VERSION, End, Gap, Header, Line, Name
 from observer.window import DAY
 
-LONGEST_LINE = 1 << 23
+DAMAGED = "is cut or damaged: it has a line that no export can have written"
 FIRST_DAY = date(2020, 1, 1)
 DAY_LINE = b'{"type":"day",'
 
@@ -23,7 +25,7 @@ DAY_LINE = b'{"type":"day",'
 class Heading(Line, tag="day"):
     """As much of a day's line as it takes to file it."""
 
-    machine: str
+    machine: Name
     agent: str | None = None
     version: int | None = None
     lines: int | None = None
@@ -44,8 +46,8 @@ class Bundle(Struct, eq=False):
     crc32: int = 0
     is_whole: bool = False
 
-    def count(self, text: bytes) -> None:
-        self.lines, self.crc32 = self.lines + 1, zlib.crc32(text, self.crc32)
+    def count(self, texts: list[bytes]) -> None:
+        self.lines, self.crc32 = self.lines + len(texts), zlib.crc32(b"".join(texts), self.crc32)
 
     def possible_days(self) -> tuple[date, date]:
         """The first and the last that it can tell of."""
@@ -66,16 +68,16 @@ class Reader:
         self._open: Bundle | None = None
         self._tomorrow = time.time() + DAY
 
-    def days(self) -> Iterator[tuple[Bundle, str, bytes]]:
-        """Each day's line with its machine. What else it says has not been checked."""
+    def days(self) -> Iterator[tuple[Bundle, str, list[bytes]]]:
+        """Runs of one machine's day lines. What else those say has not been checked."""
         try:
-            for number, text in enumerate(_lines(self.name), 1):
+            for are_days, run in _runs(self.name):
                 bundle = self._open
-                if bundle and bundle.header and text.startswith(DAY_LINE):
-                    bundle.count(text)
-                    yield bundle, bundle.header.machine, text
-                elif text and (day := self._take(number, text)):
-                    yield day
+                if are_days and bundle and bundle.header:
+                    bundle.count(run)
+                    yield bundle, bundle.header.machine, run
+                else:
+                    yield from filter(None, map(self._take, run))
         except EOFError:
             self._blame("is cut short")
         except (OSError, zlib.error) as error:
@@ -84,7 +86,8 @@ class Reader:
         if not self.bundles:
             self._blame("is empty")
 
-    def _take(self, number: int, text: bytes) -> tuple[Bundle, str, bytes] | None:
+    def _take(self, text: bytes) -> tuple[Bundle, str, list[bytes]] | None:
+        text = text.removeprefix(saved.BOM)
         line = self._parse(text)
         version = _version_of(text) if line is None else getattr(line, "version", None) or 0
         if version > VERSION:
@@ -96,21 +99,21 @@ class Reader:
             self._start(Bundle(self.name, expected=line.lines))
         bundle = self._open
         if bundle is None:
-            self._blame(f"is damaged at line {number}" if self.bundles else "is not a bundle")
+            self._blame(DAMAGED if self.bundles else "is not a bundle")
             return None
         if isinstance(line, End):
             self._close(bundle, (line.lines, line.crc32) == (bundle.lines, bundle.crc32))
             return None
-        bundle.count(text)
+        bundle.count([text])
         if bundle.lines == bundle.expected:
             self._close(bundle, True)
         if isinstance(line, Heading):
             self.agents.add(line.agent)
-            return bundle, bundle.header.machine if bundle.header else line.machine, text
+            return bundle, bundle.header.machine if bundle.header else line.machine, [text]
         if isinstance(line, Gap) and (bundle.header or line.machine):
             bundle.gaps.append(line)
         elif line is None or line is not bundle.header:
-            self._blame(f"is cut or damaged at line {number}")
+            self._blame(DAMAGED)
         return None
 
     def _parse(self, text: bytes) -> Line | None:
@@ -149,9 +152,14 @@ def _version_of(text: bytes) -> int:
         return 0
 
 
-def _lines(name: str) -> Iterator[bytes]:
+def _runs(name: str) -> Iterator[tuple[bool, list[bytes]]]:
+    """Lines that are all days' or none, as far as their start tells."""
     with saved.opened(name) as file:
         is_packed = file.peek(2).startswith(saved.GZIP)
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
-        for line in iter(partial(stream.readline, LONGEST_LINE), b""):
-            yield line.removeprefix(saved.BOM).strip()
+        for block in blocks(stream):
+            if block.overlong:
+                raise OSError(TOO_LONG)
+            lines = filter(None, map(bytes.strip, block.data.splitlines()))
+            for are_days, run in groupby(lines, methodcaller("startswith", DAY_LINE)):
+                yield are_days, list(run)

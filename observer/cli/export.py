@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,7 @@ def _replace(path: Path, chunks: Iterable[bytes]) -> None:
     """The file is whole or as it was, and private even if the one before it was not."""
     temporary = path.with_name(f".observer-export-{os.urandom(4).hex()}")
     try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(temporary, "xb", opener=partial(os.open, mode=0o600)) as file:
             file.writelines(chunks)
             file.flush()
@@ -87,4 +89,5 @@ def _replace(path: Path, chunks: Iterable[bytes]) -> None:
     except OSError as error:
         raise errors.Refusal(f"{path} was not written: {error.strerror}") from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()

@@ -29,6 +29,7 @@ from observer.cli.options import (
     warn_of,
 )
 from observer.grants.domains import is_host
+from observer.grants.hosts import never_allow
 from observer.terminal import WIDTH, clip, heading, paint, plural, printable, show, table, wrap
 from observer.window import iso, local
 
@@ -74,7 +75,7 @@ def hosts(**options: Any) -> int:
     elif options["as_csv"]:
         show(_csv(rows, COLUMNS + ("machines",) * isinstance(usages[0], Team)))
     elif options["plain"]:
-        show(row["host"] for row in rows if row["reached"] and is_host(row["host"]))
+        show(row["host"] for row in rows if _is_listable(row))
     else:
         show(_tables(usages))
     warn_of(doubts(usages))
@@ -88,6 +89,12 @@ def _measure(options: Options, snapshot: Evidence) -> list[Usage]:
         agents = [registry.get(name) for name in snapshot.agents] or agents
     usages = [measure(snapshot, Policies(agent)) for agent in agents]
     return [usage for usage in usages if not usage.is_idle] or usages[:1]
+
+
+def _is_listable(row: Row) -> bool:
+    """Anyone may have written a bundle."""
+    is_barred = "machines" in row and never_allow(row["host"])
+    return row["reached"] > 0 and is_host(row["host"]) and not is_barred
 
 
 def _tables(usages: list[Usage]) -> Iterator[str]:

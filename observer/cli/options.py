@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from msgspec import structs
@@ -15,8 +15,6 @@ from msgspec import structs
 from observer import config, window
 from observer.agents import registry
 from observer.agents.interface import Agent
-from observer.bundles import finding
-from observer.bundles.pool import Pool
 from observer.cli.progress import Spinner
 from observer.events.reading import Filters
 from observer.ingest import milestones, sources
@@ -25,6 +23,9 @@ from observer.ingest.snapshot import Snapshot, take
 from observer.store.snapshots import Need
 from observer.terminal import discard, show, warn
 from observer.window import Window
+
+if TYPE_CHECKING:
+    from observer.bundles.pool import Pool
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Answer = TypeVar("Answer")
@@ -106,15 +107,21 @@ def request_of(
         agents = list(dict.fromkeys([options["agent"], *agents]))
     names = options.get("sources", agents)
     request = Request(settings, chosen, names, options["files"], _scope_of(options), need=need)
+    return _with_bundles(request, options) if request.files else request
+
+
+def _with_bundles(request: Request, options: Options) -> Request:
+    from observer.bundles import finding
+
     if not finding.has_bundles(request.files):
         return request
     if request.scope != ANYWHERE or options.get("sources"):
         raise click.UsageError("bundles cannot be narrowed by --session, --project or --source")
-    finding.refuse_logs(request.files, list(sources.available(settings).values()))
+    finding.refuse_logs(request.files, list(sources.available(request.config).values()))
     return structs.replace(request, has_bundles=True)
 
 
-def agent_of(options: Options, snapshot: Snapshot | Pool | None = None) -> Agent:
+def agent_of(options: Options, snapshot: "Snapshot | Pool | None" = None) -> Agent:
     """The one that --agent names, or else the first that the evidence or the machine has."""
     if name := options.get("agent"):
         return registry.get(name)
@@ -163,10 +170,12 @@ def answer(request: Request, question: Callable[[Snapshot], Answer]) -> Answer:
         return question(snapshot)
 
 
-def answer_any(request: Request, question: Callable[[Snapshot | Pool], Answer]) -> Answer:
+def answer_any(request: Request, question: Callable[["Snapshot | Pool"], Answer]) -> Answer:
     """For a question that bundles can answer too."""
     if not request.has_bundles:
         return answer(request, question)
+    from observer.bundles.pool import Pool
+
     with Pool(request) as pool:
         if strays := pool.strays:
             more = f" and {len(strays) - 3:,} more" if len(strays) > 3 else ""

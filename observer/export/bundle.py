@@ -33,7 +33,7 @@ def lines(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[L
     }
     states: dict[str, str] = {status.name: status.state for status in read}
     machine = identity.machine_id()
-    start, end = _time(span.start), _time(span.end)
+    start, end = _time(_known_since(snapshot, span.start)), _time(span.end)
     platform = None if snapshot.request.files else this_platform()
     yield Header(VERSION, machine, now, start, end, states, profiles, platform)
     yield from _gaps(snapshot, span)
@@ -44,6 +44,13 @@ def lines(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[L
         yield from _day(
             snapshot, counting, Span(max(number * DAY, span.start), stop), number == last
         )
+
+
+def _known_since(snapshot: Snapshot, start: float) -> float:
+    """With nothing before the window, the bundle has all of its first day, and can mend a gap."""
+    midnight = snapshot.span.start
+    is_quiet = not (snapshot.shortcomings or _is_busy(_during(snapshot, midnight, start)))
+    return midnight if is_quiet else start
 
 
 def _time(seconds: float) -> datetime:
@@ -71,12 +78,13 @@ def _during(snapshot: Snapshot, start: float, end: float) -> Snapshot:
     return structs.replace(snapshot, span=Span(start, math.nextafter(end, 0)))
 
 
+def _is_busy(snapshot: Snapshot) -> bool:
+    return any(snapshot.commands()) or any(event.time for event in reading.all_events(snapshot))
+
+
 def _busy_days(snapshot: Snapshot, days: range) -> Iterator[int]:
     """Halving skips years of nothing in a few steps."""
-    if not days:
-        return
-    part = _during(snapshot, days.start * DAY, days.stop * DAY)
-    if not (any(part.commands()) or any(event.time for event in reading.all_events(part))):
+    if not (days and _is_busy(_during(snapshot, days.start * DAY, days.stop * DAY))):
         return
     if len(days) == 1:
         yield days.start

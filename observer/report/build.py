@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
 from observer.agents import registry
 from observer.agents.interface import Policies
-from observer.allowlist.members import Machine as Machine
 from observer.diagnosis.case import Case, Remedy
-from observer.diagnosis.remedies import remedy
 from observer.events import reading
 from observer.events.knowledge import noise_test
 from observer.events.reading import Filters
@@ -22,9 +21,11 @@ from observer.report.groups import Group, Grouping
 from observer.report.outside import Unsandboxed, unsandboxed
 from observer.report.status import Status
 from observer.report.suspects import Suspects
-from observer.setup import caches
 from observer.store.records import RAN
 from observer.window import Window
+
+if TYPE_CHECKING:
+    from observer.allowlist.members import Machine as Machine
 
 ALARM = "alarm"
 TOO_MANY = "Too many different targets to list: narrow the window, or see `observer events`."
@@ -56,7 +57,7 @@ class Report(Struct):
     denials: list[Denial] = []
     commands: dict[str, int] = field(default_factory=lambda: dict.fromkeys(RAN, 0))
     agents: dict[str, dict[str, int]] = {}
-    machines: list[Machine] = []
+    machines: list["Machine"] = []
     suspects: Suspects = field(default_factory=Suspects)
     outside: list[Unsandboxed] = []
     sources: list[SourceStatus] = []
@@ -121,14 +122,19 @@ def command_counts(snapshot: Snapshot) -> dict[str, int]:
 
 def with_remedies(request: Request, groups: list[Group], usual: Policies) -> Iterator[Denial]:
     """Each under its own agent's policy. The `usual` one is also for a row that is no agent's."""
+    if not groups:
+        return
+    from observer.diagnosis.remedies import remedy
+    from observer.setup import caches
+
     is_noise = noise_test(request.config)
     local = not request.files
     is_set_up = cache(lambda name: local and caches.is_set_up(registry.get(name)))
-    by_agent = {name: Policies(registry.get(name)) for name in registry.PACKAGES}
-    by_agent[usual.agent.name] = usual
+    policies_of = cache(lambda name: Policies(registry.get(name)))
     for group in groups:
         sample = group.sample
-        policies = by_agent.get(sample.agent or "", usual)
+        is_others = sample.agent in registry.PACKAGES and sample.agent != usual.agent.name
+        policies = policies_of(sample.agent) if is_others else usual
         target = sample.target if group.is_remainder else group.target
         case = Case(
             sample,

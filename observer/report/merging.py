@@ -40,11 +40,11 @@ SEND_AGAIN = "have its machine run `observer export` again, or remove the file"
 
 def report_of(evidence: Evidence, filters: Filters, policies: Policies) -> Report:
     if isinstance(evidence, Pool):
-        return _merge(evidence, filters, policies)
+        return merge(evidence, filters, policies)
     return build.build(evidence, filters, policies)
 
 
-def _merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
+def merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
     report = Report(pool.request.window, filters, Status("unobservable"))
     report.agents = {name: dict.fromkeys(RAN, 0) for name in pool.agents}
     # Only its own machine could tell an alarm, so none is folded in among other denials.
