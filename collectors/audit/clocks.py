@@ -22,7 +22,7 @@ PATTERNS_A_PASS = 32
 
 @lru_cache(maxsize=8)
 def _outside(first: int, last: int, with_short: bool) -> list[Scanner]:
-    """They find the stamps that sort before one time or after another, by where their digits part."""
+    """They find the stamps that sort before one time or after another, by their first digits."""
     low, high = str(first), str(last)
     starts = [low[:at] + less for at, own in enumerate(low) for less in digits if less < own]
     starts += [high[:at] + more for at, own in enumerate(high) for more in digits if more > own]

@@ -1,5 +1,6 @@
 """The forms in which the unified log is printed and saved. One parser reads them all."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +18,8 @@ MARK = (
     rf"|\(Sandbox\)|{HEADER}|{DROPPED}|{REFUSAL}"
 )
 
+# What is made of this much text stays in the processor's cache.
+PIECE = 1 << 18
 VERDICT = r"\(\d+\) (?:deny|allow)[( ]"
 # A time, with its minute and its zone as groups, and a further time that has the same two.
 TIME = r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d):[0-5]\d(?:\.\d+)?([+-]\d\d:?\d\d|Z|)"
@@ -46,7 +49,9 @@ def new_parser() -> "LogParser":
 
 def _read(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
     parser = new_parser()
-    yield from map(parser.read, data)
+    for block in map(io.BytesIO, data):
+        while piece := block.read(PIECE) + block.readline():
+            yield parser.read(piece)
     yield parser.read(b"", last=True)
     if parser.refusal or not parser.recognised:
         raise Unreadable(parser.refusal or "no known format was found in it")
