@@ -48,13 +48,13 @@ def merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
     report = Report(pool.request.window, filters, Status("unobservable"))
     report.agents = {name: dict.fromkeys(RAN, 0) for name in pool.agents}
     # Only its own machine could tell an alarm, so none is folded in among other denials.
-    groupings, complaints = {True: Grouping(), False: Grouping()}, []
+    groupings = {True: Grouping(), False: Grouping()}
     for sent in pool.machines():
         machine, _, _ = members.size_up(sent)
         doubts = list(_doubts(sent, machine, _count_commands(sent, report)))
         machine.shortcomings += doubts
+        machine.gaps += doubts
         report.machines.append(machine)
-        complaints.append((machine, machine.gaps + doubts))
         for alarm, event in _events(sent, re.compile(filters.process)):
             groupings[alarm].add(event)
             report.seen += event.count
@@ -69,7 +69,8 @@ def merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
     report.commands = {way: sum(counts[way] for counts in report.agents.values()) for way in RAN}
     flaws = (Unobservable(flaw, SEND_AGAIN) for flaw in pool.shortcomings)
     report.sources = [SourceStatus(None, "unobservable", flaw) for flaw in flaws]
-    report.shortcomings = health.shortcomings(report.sources) + members.summarise(complaints)
+    gaps = members.summarise((machine, machine.gaps) for machine in report.machines)
+    report.shortcomings = health.shortcomings(report.sources) + gaps
     report.status = status.decide(pool.fault, report.shortcomings, report.seen, report.commands)
     return report
 
@@ -95,7 +96,7 @@ def _doubts(
         if counts["unknown"] and not counts["sandboxed"]:
             yield f"{agent} does not record whether its commands were sandboxed"
     if any(line.denials is None for _, line in sent.lines):
-        yield "only hosts were sent, and no denials,"
+        yield "there are hosts and no denials in the bundle"
 
 
 def _events(sent: Sent, process: re.Pattern[str]) -> Iterator[tuple[bool, Event]]:

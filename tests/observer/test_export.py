@@ -11,6 +11,8 @@ from collectors.records import Sighting
 from observer.events.event import Event
 from observer.export import anonymous
 from tests.support.home import targets
+from tests.support.kernel import NO_PID, seatbelt
+from tests.support.macos import stand_in_log_show
 from tests.support.teams import export, reached, reaching
 from tests.support.transcripts import stamp
 from tests.support.work import days_of_work
@@ -183,3 +185,22 @@ def test_a_saved_log_is_exported_and_never_overwritten(home):
     assert home.run("export", "--from", session.path, "--output", session.path).returncode == 4
     text = home.run("export", "--from", session.path).stdout
     assert targets(home.report("--from", "-", input=text)) == {"a.example:443": 1}
+
+
+def test_the_kernels_rows_name_nobody_and_count_once_for_two_profiles(home):
+    rows = (
+        "git-zelda({}) deny(1) file-read-data /Users/zelda/.aws/credentials",
+        "node({}) deny(1) network-outbound /Users/zelda/moonshot/zelda.sock",
+        "node({}) deny(1) mach-lookup com.zelda.moonshot",
+        "moonshot({}) deny(1) file-write-data /Users/zelda/of-another-app",
+    )
+    text = "".join(seatbelt(f"Sandbox: {row.format(NO_PID)}", time.time() - 60) for row in rows)
+    stand_in_log_show(home, text)
+    (home.path / "other/projects").mkdir(parents=True)
+    for profile in (".claude", "other"):
+        directory = {"CLAUDE_CONFIG_DIR": str(home.path / profile)}
+        path = export(home, home.path / f"team/of{profile}.jsonl", "--window", "1h", env=directory)
+        assert [name for name in PLANTED if name in path.read_text()] == []
+    report = home.report("--from", home.path / "team")
+    assert report["count"] == home.report()["count"] == 3
+    assert [d["target"] for d in report["denials"] if d["alarm"]] == ["~/.aws/credentials"]
