@@ -9,8 +9,10 @@ TARGETS = (VERDICTS, CALLS, STARTS)
 DIRECTIVES = ",".join(f"{target}=info" for target in TARGETS)
 
 COLOUR = rb"\x1b\[[\d;]*m"
+STAMP = r"\d{4}-\d\d-\d\dT[\d:.]{8,20}Z"
+SPAN = r"[\w.]++(?:\{[^}\n]*+\})?"
 # Where spans are logged too, they come between the level and the target.
-START = r"(?P<time>\d{4}-\d\d-\d\dT[\d:.]{8,20}Z) +(?P<level>[A-Z]{4,5}) (?:\w+\{.*?\}: )??"
+START = rf"(?P<time>{STAMP}) +(?P<level>ERROR|WARN|INFO|DEBUG|TRACE) (?:{SPAN}(?::{SPAN})*+: )?"
 LINE = (
     rf"(?m)^{START}(?:"
     r'codex_otel\.network_proxy: event\.name="codex\.network_proxy\.policy_decision" (?P<fields>.*)'

@@ -13,5 +13,6 @@ def run(command: tuple[str, ...]) -> None:
     \b
     Example:
       observer run -- claude --continue
+      observer run -- codex exec "run the tests"
     """
     launch(command)

@@ -3,7 +3,7 @@
 import os
 import re
 import select
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -13,6 +13,10 @@ LEADING_COLOUR = re.compile(rb"(?:\x1b\[[\d;]*m)*(?:\x1b(?:\[[\d;]*)?$)?")
 MAX_KEPT = 4096
 # One read of this size empties a pipe.
 PIPE_CAPACITY = 1 << 20
+# A pseudo-terminal holds no more than this many reads.
+LAST_READS = 20
+# Is given each piece of stderr, and no data at the end. It returns what is to be passed on.
+Sieve = Callable[[bytes], bytes]
 
 
 class Recorder(Protocol):
@@ -58,15 +62,27 @@ def _uncoloured(line: bytes) -> bytes:
     return LEADING_COLOUR.sub(b"", line, count=1)
 
 
+def by_prefix(recorder: Recorder, hide: bool) -> Sieve:
+    splitter = Splitter(recorder.prefix)
+
+    def sieve(data: bytes) -> bytes:
+        passed, debug = splitter.feed(data)
+        if debug:
+            with suppress(Exception):
+                recorder.record(debug)
+        return passed if hide else data
+
+    return sieve
+
+
 class Filter:
     """Carries the client's stderr from a pipe to ours. Only `select` ever waits."""
 
-    def __init__(self, pipe: int, recorder: Recorder, hide: bool) -> None:
+    def __init__(self, pipe: int, sieve: Sieve) -> None:
         self.descriptors = {pipe, 2}
         self.waiting = bytearray()
         self.refused = False
-        self._pipe, self._recorder, self._hide = pipe, recorder, hide
-        self._splitter = Splitter(recorder.prefix)
+        self._pipe, self._sieve = pipe, sieve
         self._ended = False
 
     @property
@@ -93,23 +109,19 @@ class Filter:
 
     def take_rest(self) -> None:
         """Take all that a client which has ended wrote, without waiting for its children."""
-        # The first read empties the pipe, and the second finds its end.
-        for _ in range(2):
+        for _ in range(LAST_READS):
             if not self._ended and select.select([self._pipe], [], [], 0)[0]:
                 self._read()
-        self._feed(b"")
+        self.waiting += self._sieve(b"")
 
     def _read(self) -> None:
-        data = os.read(self._pipe, PIPE_CAPACITY)
+        try:
+            data = os.read(self._pipe, PIPE_CAPACITY)
+        except OSError:
+            # That is how a pseudo-terminal ends.
+            data = b""
         self._ended = not data
-        self._feed(data)
-
-    def _feed(self, data: bytes) -> None:
-        passed, debug = self._splitter.feed(data)
-        if debug:
-            with suppress(Exception):
-                self._recorder.record(debug)
-        self.waiting += passed if self._hide else data
+        self.waiting += self._sieve(data)
 
     def _write(self) -> None:
         try:

@@ -7,13 +7,14 @@ or still be writing when the caller reads.
 import os
 import resource
 import signal
+import termios
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from observer.wrapper.guard import RELAYED, Guard
 from observer.wrapper.processes import become, fork, keep_only
-from observer.wrapper.stderr import Filter, Recorder
+from observer.wrapper.stderr import Filter, Sieve
 
 ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 # A caller that ends the client may have stopped reading its stderr.
@@ -25,14 +26,17 @@ class Supervisor:
         self,
         argv: Sequence[str],
         environment: Mapping[str, str],
-        recorder_for: Callable[[int], Recorder],
+        sieve_for: Callable[[int], Sieve],
         lock: int,
-        hide: bool,
+        terminal: bool = False,
     ) -> None:
-        """Make the client's process, which waits for `serve`. If this raises, it never starts."""
+        """Make the client's process, which waits for `serve`. If this raises, it never starts.
+
+        With `terminal`, its stderr is one, for a client that writes otherwise to a pipe.
+        """
         self._signals, self._wakeup = os.pipe()
         gate, self._release = os.pipe()
-        reading, writing = os.pipe()
+        reading, writing = _pseudo_terminal() if terminal else os.pipe()
 
         def start_when_released() -> None:
             if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -44,7 +48,7 @@ class Supervisor:
 
         self._client = fork(start_when_released)
         os.close(writing)
-        self._stderr = Filter(reading, recorder_for(self._client), hide)
+        self._stderr = Filter(reading, sieve_for(self._client))
         self._guard = Guard(self._client, self._stderr, lock)
         self._told_to_end = False
 
@@ -115,6 +119,16 @@ class Supervisor:
         if not stderr.done:
             with suppress(OSError):
                 fork(stderr.pump_to_end)
+
+
+def _pseudo_terminal() -> tuple[int, int]:
+    """It passes bytes as they are, since our own terminal is still to see them."""
+    reading, writing = os.openpty()
+    modes = termios.tcgetattr(writing)
+    modes[1] &= ~termios.OPOST
+    termios.tcsetattr(writing, termios.TCSANOW, modes)
+    termios.tcsetwinsize(writing, termios.tcgetwinsize(2))
+    return reading, writing
 
 
 def _do_nothing(_number: int, _frame: object) -> None:

@@ -7,7 +7,6 @@ the verdicts are on its stderr, and we stay as its parent.
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,6 +14,7 @@ from observer.agents.claude import executable, profile
 from observer.agents.claude.recorder import VerdictRecorder
 from observer.wrapper import runs
 from observer.wrapper.processes import NOT_FOUND, become, reserve_standard_streams, say
+from observer.wrapper.stderr import by_prefix
 from observer.wrapper.supervisor import Supervisor
 
 LOGS_DIR = "CLAUDE_CODE_DEBUG_LOGS_DIR"
@@ -45,7 +45,9 @@ def launch(argv: Sequence[str]) -> NoReturn:
         if not headless:
             become(argv, environment)
         hide = inherited or not os.environ.get("SRT_DEBUG")
-        supervisor = Supervisor(argv, environment, partial(VerdictRecorder, run), lock, hide)
+        supervisor = Supervisor(
+            argv, environment, lambda pid: by_prefix(VerdictRecorder(run, pid), hide), lock
+        )
     except Exception as error:
         say(f"hosts will not be captured in this session: {error}")
         become(argv, os.environ)
