@@ -14,6 +14,9 @@ def confinement() -> str | None:
     """The sign of it, if there is one."""
     if os.environ.get("SANDBOX_RUNTIME") == "1":
         return "SANDBOX_RUNTIME=1"
+    # Codex's variables are the same in the commands that it runs outside its sandbox.
+    if _read("/proc/1/cmdline").partition("\0")[0].endswith("codex-linux-sandbox"):
+        return "codex-linux-sandbox is process 1"
     return _seatbelt() if sys.platform == "darwin" else _bubblewrap()
 
 

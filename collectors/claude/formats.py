@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from collectors.claude.transcript import TranscriptParser
-from collectors.claude.verdicts import VerdictParser
 from collectors.records import Batch
 from collectors.source import Format, Unreadable
 
 
 def _transcript(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    from collectors.claude.transcript import TranscriptParser
+
     parser = TranscriptParser(os.path.basename(name))
     for block in data:
         parser.feed(block)
@@ -19,6 +19,8 @@ def _transcript(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
 
 
 def _debug_log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    from collectors.claude.verdicts import VerdictParser
+
     parser = VerdictParser(name)
     for block in data:
         parser.feed(block)

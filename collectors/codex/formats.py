@@ -3,23 +3,25 @@
 import os
 from collections.abc import Iterator
 
-from collectors.codex import thread, verdicts
-from collectors.codex.rollout import RolloutParser
 from collectors.records import Batch
 from collectors.source import Format, Unreadable
 
 
 def _rollout(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
-    parser = RolloutParser(os.path.basename(name).removesuffix(".zst"), thread.State())
+    from collectors.codex import rollout, thread
+
+    parser = rollout.RolloutParser(os.path.basename(name).removesuffix(".zst"), thread.State())
     for block in data:
         parser.feed(block)
         yield parser.take()
     if not parser.recognised:
         raise Unreadable("no line of it is a rollout's row")
-    yield parser.take(overdue=True)
+    yield parser.finish(None, overdue=True)
 
 
 def _log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    from collectors.codex import verdicts
+
     parser = verdicts.VerdictParser(os.path.basename(name), verdicts.State())
     for block in data:
         parser.feed(block)

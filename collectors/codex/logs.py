@@ -7,15 +7,15 @@ import msgspec
 from msgspec import Raw
 
 from collectors.caching import pattern
+from collectors.codex.loglines import STAMP
 from collectors.codex.verdicts import State, VerdictParser, time_of
 from collectors.files import Position, blocks, open_regular
 from collectors.listing import File
-from collectors.reading import PART, PARTLY_READ, Saved, saved_in
+from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
 from collectors.records import Batch, Cursor
 
-# A restart empties the daemon's log, and keeps at most this much of its end under another name.
-PREVIOUS, KEPT = ".previous", 256 << 10
-STAMP = rb"\d{4}-\d\d-\d\dT[\d:.]{8,20}Z"
+# A restart empties the daemon's log, and keeps its last 256 KiB under another name.
+PREVIOUS, NEARLY_FULL, MOST_KEPT = ".previous", 252 << 10, 16 << 20
 
 
 def read_file(file: File, cursor: bytes | None) -> Batch:
@@ -29,33 +29,34 @@ def read_file(file: File, cursor: bytes | None) -> Batch:
         if was_emptied or not offset:
             _read_previous(file, parser, saved, was_emptied)
             offset, after = 0, parser.state.stamp
-        start, stamp = offset, file.stamp
+        start, stamp, batch = offset, file.stamp, parser.take()
         stream.seek(offset)
         for block in blocks(stream):
             if not block.finished:
                 break
             parser.feed(block.data, after)
             offset += block.size
-            if offset - start >= PART:
+            batch.extend(parser.take())
+            if is_full(batch, offset - start):
                 stamp = PARTLY_READ
                 break
         saved = Saved(
             Position.of(stream, offset), Raw(msgspec.json.encode(parser.state)), file.modified
         )
-    batch = parser.take()
     batch.cursors.append(Cursor(file.name, stamp, msgspec.json.encode(saved)))
     return batch
 
 
 def _read_previous(file: File, parser: VerdictParser, saved: Saved, was_emptied: bool) -> None:
     """Lines are lost unless those that were kept reach back to the last reading."""
-    data = b""
+    data, is_same_log = b"", False
     with suppress(FileNotFoundError), open_regular(file.path + PREVIOUS) as stream:
-        data = stream.read(PART)
-    found = pattern(STAMP).search(data)
+        data = stream.read(MOST_KEPT)
+        is_same_log = was_emptied and Position.of(stream, saved.position.offset) == saved.position
+    found = pattern(STAMP.encode()).search(data)
     first = time_of(found[0].decode()) if found else None
-    is_cut = len(data) > KEPT - 4096
-    if (was_emptied or is_cut) and not (first and first <= saved.modified + 0.1):
+    reaches_back = is_same_log or (first is not None and first <= saved.modified)
+    if (was_emptied or len(data) > NEARLY_FULL) and not reaches_back:
         end = first or file.modified
         start = min(saved.modified or end, end)
         parser.lose("a restart emptied the log of verdicts before all of it was read", start, end)

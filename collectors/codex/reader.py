@@ -14,10 +14,10 @@ from msgspec import Raw
 from collectors.codex import logs, rows
 from collectors.codex.rollout import RolloutParser
 from collectors.codex.thread import SOURCE, State
-from collectors.compression import Unpacked
+from collectors.compression import Corrupt, Unpacked
 from collectors.files import TOO_LONG, Block, Position, blocks, open_regular
 from collectors.listing import File
-from collectors.reading import PART, PARTLY_READ, Saved, saved_in
+from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
 from collectors.records import Batch, Cursor, Gap
 
 # Half a line is being written, unless it stays so for this long.
@@ -25,6 +25,10 @@ WRITING = 2
 # A call gives control back within half a minute. After this long a silence, its client has died.
 PATIENCE = 60
 MAX_FORKS = 20
+# Blocks this small stay in the processor's cache.
+BLOCK = 96 << 10
+# Only this near its end is a file's state saved at every chance.
+NEAR = 4 * BLOCK
 
 
 def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Batch:
@@ -48,32 +52,38 @@ def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Ba
 
 
 def _blocks(path: str, stream: IO[bytes]) -> Iterator[Block]:
-    return blocks(cast(IO[bytes], Unpacked(stream)) if path.endswith(".zst") else stream)
+    return blocks(cast(IO[bytes], Unpacked(stream)) if path.endswith(".zst") else stream, BLOCK)
 
 
 def _follow(file: File, stream: IO[bytes], parser: RolloutParser, last: Saved) -> Batch:
     """The cursor stops where no call is open, since an open one needs text that none may hold."""
-    is_packed, torn = file.name.endswith(".zst"), False
+    is_packed, torn, batch = file.name.endswith(".zst"), False, Batch()
     offset = settled = last.position.offset
     state, stamp = last.state, file.stamp
     stream.seek(offset)
-    for block in _blocks(file.path, stream):
-        if settled - last.position.offset >= PART:
-            stamp = PARTLY_READ
-            break
-        if not block.finished and (torn := _is_torn(block)):
-            break
-        if block.overlong:
-            parser.lose(TOO_LONG)
-        else:
-            parser.feed(block.data)
-        offset += block.size
-        if parser.is_between_calls and not is_packed:
-            settled, state = offset, Raw(parser.saved_state())
+    try:
+        for block in _blocks(file.path, stream):
+            if not block.finished and (torn := _is_torn(block)):
+                break
+            if block.overlong:
+                parser.lose(TOO_LONG)
+            else:
+                parser.feed(block.data)
+            offset += block.size
+            batch.extend(parser.take())
+            full = is_full(batch, offset - last.position.offset)
+            if parser.is_between_calls and not is_packed and (full or offset > file.size - NEAR):
+                settled, state = offset, Raw(parser.saved_state())
+                if full:
+                    stamp = PARTLY_READ
+                    break
+    except Corrupt as error:
+        parser.lose(str(error))
 
     silence = abs(time.time() - file.modified)
-    batch = parser.take(file.modified, overdue=is_packed or silence > PATIENCE)
-    if silence < (WRITING if torn else 0 if parser.is_between_calls else PATIENCE):
+    batch.extend(parser.finish(file.modified, overdue=is_packed or silence > PATIENCE))
+    if (torn and silence < WRITING) or (not parser.is_between_calls and silence < PATIENCE):
+        # Time alone will change what the file means, so it is read again.
         stamp = ""
     saved = Saved(Position.of(stream, settled), state, file.modified)
     batch.cursors.append(Cursor(file.name, stamp, msgspec.json.encode(saved)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, cast
 
 import msgspec
 
@@ -59,8 +58,12 @@ class RolloutParser:
         """Note a loss. Its gap runs from the last row that was read to the next."""
         self.state.damage = reason
 
-    def take(self, modified: float | None = None, overdue: bool = False) -> Batch:
-        """Hand over what was found so far. Calls that are `overdue` will have no output."""
+    def take(self) -> Batch:
+        """Hand over what was found so far."""
+        return self._thread.take()
+
+    def finish(self, modified: float | None, overdue: bool) -> Batch:
+        """At the end of the file. Calls that are `overdue` will have no output."""
         state = self.state
         self._close_damage(modified)
         self._calls.show_open(state.time if overdue else None)
@@ -121,7 +124,7 @@ class RolloutParser:
         """One process runs a whole turn, so a log that has heard any of it has heard it all."""
         state = self.state
         if state.thread and state.turn_since and state.time and not state.turn.offline:
-            turn = Capture(state.thread, cast(Any, "turn"), state.turn_since, state.time)
+            turn = Capture(state.thread, "turn", state.turn_since, state.time)
             self._thread.batch.captures.append(turn)
 
     def _close_damage(self, end: float | None) -> None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from collectors import reading, spool
 from collectors.absence import deleted_by, may_exist
@@ -48,7 +47,7 @@ class Codex(AgentSource):
         rollouts = [
             file
             for folder in self.folders
-            for file in listing.find(folder, cast(str, ROLLOUTS), links_must_lead=True)
+            for file in listing.find(folder, ROLLOUTS, links_must_lead=True)
         ]
         logs = [file for run in runs for file in listing.find(run, SPOOLED)]
         logs += _described(map(str, self._logs()), listing.errors)
@@ -58,8 +57,9 @@ class Codex(AgentSource):
         yield spool.discard(ended, SPOOLED, ledger)
         if listing.errors:
             return
-        if not any(map(os.path.isdir, self.folders)):
-            yield Unobservable(f"{self.folders[0]} does not exist", MISSING, "missing")
+        expected = list(filter(may_exist, self.folders)) or self.folders[:1]
+        if missing := [folder for folder in expected if not folder.is_dir()]:
+            yield Unobservable(f"{missing[0]} does not exist", MISSING, "missing")
             return
         batch = _account_for_deletions(known, rollouts + logs, ledger, now)
         batch.covered.append(Span(window.start, now))

@@ -35,7 +35,7 @@ class ClientEvents:
         refusals = (
             self._denials.of(c).hosts.get(event.target) for c in self._place(event, sighting)
         )
-        twin = next(filter(None, refusals), None)
+        twin = next(filter(None, refusals), None) or self._without_port(event)
         if twin and event.verdict == "denied":
             twin.evidence = "recorded"
         place = (sighting.session, sighting.call, sighting.target)
@@ -47,6 +47,20 @@ class ClientEvents:
             if event.call:
                 self._denials.of(event.call).hosts[event.target] = event
         return event
+
+    def _without_port(self, event: Event) -> Event | None:
+        """The same refusal, where the transcript names only the host. It gains the port."""
+        host, time = _host(event), event.time
+        if event.verdict != "denied" or not host or time is None:
+            return None
+        refusal = self._records.refusal_after(host, event.session, time)
+        command = refusal and self._denials.event(refusal).call
+        if not command or command.start > time:
+            return None
+        hosts = self._denials.of(command).hosts
+        if twin := hosts.pop(host, None):
+            twin.target, hosts[event.target] = event.target, twin
+        return hosts.get(event.target)
 
     def _place(self, event: Event, sighting: Sighting) -> list[Command]:
         """Tie a verdict to its command if only one fits, and give all that it can be from.

@@ -1,8 +1,10 @@
 """The sources that there are, and which of them to read."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from collectors.absence import may_exist
 from collectors.audit.auditlog import AuditLog, configured_log
 from collectors.audit.journal import Journal
 from collectors.records import Origin
@@ -23,7 +25,18 @@ def agents(config: Config) -> list[AgentSource]:
 def agents_in_use(config: Config) -> list[str]:
     """The names of those that this machine has, or else of the default one."""
     named = [name for name in registry.PACKAGES if name in (config.sources or ())]
-    return named or [s.name for s in agents(config) if s.present()] or [registry.DEFAULT]
+    return named or [s.name for s in agents(config) if _is_expected(s)] or [registry.DEFAULT]
+
+
+def _is_expected(source: Source) -> bool:
+    """An agent's directory that was named, or that leads nowhere, is not one that is unused."""
+    if source.present():
+        return True
+    if source.role != "agent":
+        return False
+    profile = registry.get(source.name).profile()
+    was_named = bool(os.environ.get(profile.variable))
+    return not os.path.isdir(profile.directory) and (was_named or may_exist(profile.directory))
 
 
 def available(config: Config) -> dict[str, Source]:
@@ -43,7 +56,7 @@ def select(config: Config, names: Sequence[str] = ()) -> tuple[list[Source], lis
     sources = available(config)
     if chosen := names or config.sources:
         return [sources[name] for name in dict.fromkeys(chosen)], []
-    absent = [source for source in sources.values() if not source.present()]
+    absent = [source for source in sources.values() if not _is_expected(source)]
     if all(source in absent for source in sources.values() if source.role == "agent"):
         # The kernel's logs never show a refused host, so their silence alone is no answer.
         absent.remove(sources[registry.DEFAULT])
