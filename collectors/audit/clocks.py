@@ -33,24 +33,26 @@ def _outside(first: int, last: int, with_short: bool) -> list[Scanner]:
     return [Scanner(patterns[number::passes]) for number in range(passes)]
 
 
-def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
-    """The first time, which stands for all unless one may be on another side of the span."""
-    first = SECONDS.search(rows)
+def time_apart(text: bytes | memoryview, span: Span) -> float | None:
+    """The first time in a text, if that and all the others are on one side of the span."""
+    first = SECONDS.search(text)
     time = int(first[1]) if first else 0
-    yield time
-    if SORTED.start <= time < span.start <= SORTED.end:
-        others = _outside(int(SORTED.start), int(span.start), False)
+    if SORTED.start <= time < int(span.start) <= SORTED.end:
+        others = _outside(int(SORTED.start), int(span.start) - 1, False)
     elif SORTED.start <= span.end < time <= SORTED.end:
         # A clock that was never set gives short times, which may sort anywhere.
-        others = _outside(int(span.end), int(SORTED.end), span.start < SORTED.start)
+        others = _outside(int(span.end) + 1, int(SORTED.end), span.start < SORTED.start)
     else:
-        others = []
-    if not others or any(scanner.finds(rows) for scanner in others):
-        yield None
+        return None
+    return None if any(scanner.finds(text) for scanner in others) else time
+
+
+def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
+    yield time_apart(rows, span)
 
 
 def _syslog_times(rows: memoryview, span: Span) -> Iterator[float | None]:
-    yield from _stamps(rows, span)
+    yield time_apart(rows, span)
     if re.search(UNSTAMPED, rows):
         yield None
 

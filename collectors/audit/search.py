@@ -5,11 +5,11 @@ So it is sampled: more closely towards its end, and wherever a time or a serial 
 """
 
 import math
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from collectors.audit.clocks import time_apart
 from collectors.audit.logfiles import SAMPLE, Log, stamps
 from collectors.files import BLOCK
 from collectors.records import Span
@@ -18,8 +18,9 @@ from collectors.records import Span
 DISORDER = 5
 # Two samples are no further apart than a block, or than this share of what follows them.
 SPACING = 1 / 8
-# Every time is looked at in this much of the newest files: all that auditd keeps by default.
-CHECKED_FILES, CHECKED_BYTES = 5, 10 << 20
+# Every time is looked at in this much of the newest files. By default auditd keeps 8 MiB of five.
+CHECKED_FILES, CHECKED_BYTES = 5, 64 << 20
+CHECKED_AT_ONCE = 1 << 18
 
 
 class Place(NamedTuple):
@@ -115,7 +116,7 @@ def _written(points: list[Point], now: float) -> list[Span]:
 
 
 def _strays(logs: list[Log], a: Point, b: Point, span: Span) -> bool:
-    """Whether a piece whose ends are outside the span has a time in it all the same."""
+    """Whether a piece whose ends are outside the span may have a time in it all the same."""
     log, start = logs[a.place.log], a.place.offset
     if a.place.log < len(logs) - CHECKED_FILES:
         return False
@@ -123,20 +124,7 @@ def _strays(logs: list[Log], a: Point, b: Point, span: Span) -> bool:
         return log.modified >= span.start
     if a.place.log != b.place.log or start < log.size - CHECKED_BYTES:
         return False
-    # The pieces overlap, so that no time is cut in two.
-    data = log.read(start, b.place.offset - start + 32)
-    digits = _shared_digits(span)
-    if b"audit(" + digits not in data:
-        return False
-    times = set(re.findall(rb"audit\((%b\d{0,12})\." % digits, data)) - {b""}
-    return any(span.start <= int(time) <= span.end for time in times)
-
-
-def _shared_digits(span: Span) -> bytes:
-    """What every time in a span begins with, which is quick to look for."""
-    start, end = b"%d" % span.start, b"%d" % span.end
-    if len(start) != len(end):
-        return b""
-    while not end.startswith(start):
-        start = start[:-1]
-    return start
+    # The parts overlap, so that no time is cut in two.
+    offsets = range(start, b.place.offset, CHECKED_AT_ONCE)
+    parts = (log.read(at, min(b.place.offset - at, CHECKED_AT_ONCE) + 32) for at in offsets)
+    return not all(time_apart(part, span) for part in parts)

@@ -130,8 +130,10 @@ def test_rows_from_a_clock_that_was_behind_hide_no_denial(box, back, rows):
     assert box.look() == WHOLE
 
 
-def test_a_lone_denial_among_old_rows_is_found(box):
-    box.put("audit.log", logins(ago(DAY), 9000) + denied("/a", 9) + logins(ago(9999), 9000))
+@pytest.mark.parametrize("later", [1, 60])
+def test_a_lone_denial_among_old_rows_is_found(box, later):
+    after = logins(ago(9999), 9000, 0).replace(":session", later * 30 * "x")
+    box.put("audit.log", logins(ago(DAY), 9000) + denied("/a", 9) + after + logins(ago(9000), 99))
     assert box.look()[0] == ["/a"]
 
 
