@@ -1,6 +1,5 @@
 """Split a shell command into the simple commands that it runs."""
 
-import posixpath
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -32,6 +31,8 @@ class Part(Struct, frozen=True):
     def unwrapped(self) -> "Part":
         """The command that `timeout 5 nice ...` and the like would run."""
         words = self.words
+        if len(words) < 2 or words[0] not in WRAPPERS:
+            return self
         while len(words) > 1 and words[0] in WRAPPERS:
             words = words[1:]
             while len(words) > 1 and (words[0][:1] in "-0123456789" or "=" in words[0]):
@@ -40,7 +41,7 @@ class Part(Struct, frozen=True):
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.unwrapped.words[0].strip("'\""))
+        return self.unwrapped.words[0].strip("'\"").rpartition("/")[2]
 
 
 class Script(Struct, frozen=True):

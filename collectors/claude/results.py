@@ -13,8 +13,9 @@ from collectors.claude.rows import Content, Row
 from collectors.denial import Denial
 from collectors.inference import quick
 from collectors.inference.diagnosis import diagnose, guess_for_retry
+from collectors.inference.platforms import Platform, platform_of
 from collectors.inference.retries import Guess
-from collectors.inference.run import Platform, Run, platform_of
+from collectors.inference.run import Run
 from collectors.inference.shown import Showing
 from collectors.inference.traces import diagnose_trace
 from collectors.records import Command

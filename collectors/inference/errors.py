@@ -1,7 +1,7 @@
 """Find the lines that report an error, in the words of any language, and say which error."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, chain, repeat
 from typing import Literal
 
 from msgspec import Struct
@@ -60,9 +60,7 @@ HINTS: dict[Error, tuple[str, ...]] = {
     "no-connection": ("connect", "establish", "not", "respon", "down", "fail"),
     "failure": ("not", "n't", "n’t", "unable", "fail", "error", "fatal", "exception"),
 }
-HINTED = {
-    hint: {error for error in HINTS if hint in HINTS[error]} for hint in chain(*HINTS.values())
-}
+HINTED = {hint: tuple(e for e in HINTS if hint in HINTS[e]) for hint in chain(*HINTS.values())}
 hints_in = Phrases(HINTED).found_in
 COLOURS = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 # Source code, a test's name, what a test expected, and advice.
@@ -149,17 +147,16 @@ def reports(lines: list[str], needles: list[str] | None) -> Iterator[Report]:
                 break
 
 
-def _hinted(lines: list[str], needles: list[str] | None) -> dict[int, set[Error]]:
+def _hinted(lines: list[str], needles: list[str] | None) -> dict[int, tuple[Error, ...]]:
     """By the number of a line, the errors that it may report."""
     if needles is not None:
         lines = [line if any(map(line.__contains__, needles)) else "" for line in lines]
     text = _lower("\n".join(lines))
-    found: dict[int, set[Error]] = {}
+    found: dict[int, tuple[Error, ...]] = {}
     for hint in hints_in(text):
-        number = 0
-        for before in text.split(hint)[:-1]:
-            number += before.count("\n")
-            found.setdefault(number, set()).update(HINTED[hint])
+        newlines = map(str.count, text.split(hint)[:-1], repeat("\n"))
+        for number in set(accumulate(newlines)):
+            found[number] = found.get(number, ()) + HINTED[hint]
     return found
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from collectors.denial import Denial
-from collectors.inference.run import Platform
+from collectors.inference.platforms import Platform
 from collectors.inference.suspicions import Suspicion
 
 

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 from collectors import shell
 from collectors.filepolicy import FilePolicy
+from collectors.inference.platforms import Platform as Platform
+from collectors.inference.platforms import platform_of as platform_of
 from collectors.paths import absolute, home_of, is_under
-
-Platform = Literal["linux", "macos"]
-MACOS_PATHS = ("/Users/", "/private/", "/Volumes/", "/Library/", "/var/folders/", "/opt/homebrew")
-LINUX_PATHS = ("/home/", "/root/", "/var/home/", "/mnt/", "/workspace")
 
 
 @dataclass(frozen=True)
@@ -75,13 +72,3 @@ class Run:
 
     def in_project(self, path: str) -> bool:
         return bool(self.project and is_under(path, self.project))
-
-
-def platform_of(directory: str | None, output: str, otherwise: Platform) -> Platform:
-    """Evidence can come from another machine, so its paths outrank the one that reads it."""
-    place = f"{directory}/"
-    if place.startswith(MACOS_PATHS):
-        return "macos"
-    if place.startswith(LINUX_PATHS):
-        return "linux"
-    return "macos" if any(path in output for path in MACOS_PATHS) else otherwise
