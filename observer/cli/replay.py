@@ -11,7 +11,7 @@ from observer.agents import drafts
 from observer.agents.interface import Policies
 from observer.agents.settings import SCOPES
 from observer.allowlist.members import listing
-from observer.allowlist.replay import Effect, Replay
+from observer.allowlist.replay import Difference, Effect, Replay
 from observer.allowlist.replay import replay as compare
 from observer.allowlist.rows import summary
 from observer.cli.hosts import coverage_lines
@@ -76,15 +76,14 @@ def replay(settings: Path, scope: Any, **options: Any) -> int:
     return EXIT[result.status]
 
 
+def _rows(result: Replay, effect: Effect) -> Iterator[dict[str, Any]]:
+    for found, count in result.of(effect):
+        row = {"target": found.target, "command": found.command, "why": found.why, "count": count}
+        yield row | ({"machines": sorted({*result.machines[found]})} if result.machines else {})
+
+
 def _as_json(result: Replay) -> dict[str, Any]:
-    effects = {
-        effect: [
-            {"target": found.target, "command": found.command, "why": found.why, "count": count}
-            | ({"machines": sorted({*result.machines[found]})} if result.machines else {})
-            for found, count in result.of(effect)
-        ]
-        for effect in TITLES
-    }
+    effects = {effect: _rows(result, effect) for effect in TITLES}
     entries = {"unused": result.unused, "use_unknown": result.unknown, "removed": result.removed}
     verdict: dict[str, Any] = {"status": result.status, "reason": result.doubt}
     verdict |= {"broken_machines": [machine.name for machine in result.broken]}
@@ -98,8 +97,7 @@ def _as_text(result: Replay) -> Iterator[str]:
         count = plural(len(broken), "machine")
         yield paint(f"BREAKS: work on {count} {when} would have been blocked", "red", bold=True)
         yield from bullets(machine.label for machine in broken[:SHOWN])
-        if len(broken) > SHOWN:
-            yield f"  and {len(broken) - SHOWN:,} more: see --json"
+        yield from _rest(len(broken))
     elif blocked:
         count = plural(len({found.command for found, _ in blocked}), "command")
         yield paint(f"BREAKS: {count} {when} would have been blocked", "red", bold=True)
@@ -114,16 +112,8 @@ def _as_text(result: Replay) -> Iterator[str]:
         if differences := result.of(effect):
             yield from heading(title)
         for found, times in differences[:SHOWN]:
-            yield from wrap(
-                f"{f'{found.target}: ' if found.target else ''}{found.why}", f"{times:>6} "
-            )
-            if names := set(result.machines.get(found, ())):
-                machines = [m for m in result.team if m.name in names]
-                yield from wrap(f"on {listing(machines)}", "       ")
-            if found.command or not names:
-                yield clip(f"       $ {found.command or '(command unknown)'}", WIDTH)
-        if len(differences) > SHOWN:
-            yield f"  and {len(differences) - SHOWN:,} more: see --json"
+            yield from _difference_lines(found, times, result)
+        yield from _rest(len(differences))
     for title, entries in (
         ("Entries that were never used", result.unused),
         ("Entries whose use is unknown: it takes captured verdicts of three days", result.unknown),
@@ -131,3 +121,17 @@ def _as_text(result: Replay) -> Iterator[str]:
         if entries:
             yield from heading(title)
             yield from bullets(entries)
+
+
+def _difference_lines(found: Difference, times: int, result: Replay) -> Iterator[str]:
+    target = f"{found.target}: " if found.target else ""
+    yield from wrap(f"{target}{found.why}", f"{times:>6} ")
+    if names := set(result.machines.get(found, ())):
+        yield from wrap(f"on {listing([m for m in result.team if m.name in names])}", "       ")
+    if found.command or not names:
+        yield clip(f"       $ {found.command or '(command unknown)'}", WIDTH)
+
+
+def _rest(count: int) -> Iterator[str]:
+    if count > SHOWN:
+        yield f"  and {count - SHOWN:,} more: see --json"

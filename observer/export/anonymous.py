@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from collectors.endpoints import split_endpoint
 from collectors.inference.catalogue import TOOLS as CATALOGUE
 from collectors.paths import PROTECTED_AT_TOP, is_under
+from observer.allowlist.use import Use
 from observer.bundles.lines import CUT, PROJECT, is_endpoint
 from observer.events.event import Event
 from observer.events.knowledge import TOOLS
@@ -38,11 +39,16 @@ ENTRY_POINTS_AND_MODES = frozenset(
 )
 
 
+def is_host(target: str) -> bool:
+    """An ssh alias is a word of the user's own, such as `github.com-alice`."""
+    return is_endpoint(target) and not Use(*split_endpoint(target)).is_ssh_alias
+
+
 def target_of(event: Event) -> str | None:
     target = event.target
     if not target:
         return None
-    if event.kind == "network" and is_endpoint(target):
+    if event.kind == "network" and is_host(target):
         return target
     if target.startswith(("/", "~")):
         return path(target, event.project)

@@ -11,10 +11,11 @@ from observer.agents.interface import Policies
 from observer.allowlist.coverage import Coverage, Way
 from observer.allowlist.proposal import repository_grant
 from observer.allowlist.usage import Usage, measure
-from observer.bundles.lines import Counts, Day, Denial, is_endpoint
+from observer.bundles.lines import Counts, Day, Denial
 from observer.events import reading
 from observer.events.event import Event
 from observer.export import anonymous
+from observer.export.anonymous import is_host
 from observer.ingest.snapshot import Snapshot
 from observer.report.build import command_counts, with_remedies
 from observer.report.groups import MAX_GROUPS, Group
@@ -64,14 +65,14 @@ class Counting:
             hosts["unresolved"][target] += use.unresolved
             hosts["declared"][target] += use.declared - use.declared_unseen
             hosts["declared_unseen"][target] += use.declared_unseen
-            if is_endpoint(target) and use.reached and repository_grant(use, usage):
+            if is_host(target) and use.reached and repository_grant(use, usage):
                 line.by_repository.append(target)
-            if is_endpoint(target) and (command := self._command(use.command)):
+            if is_host(target) and (command := self._command(use.command)):
                 line.examples[target] = command
         line.hosts = {
             outcome: named
             for outcome, counts in sorted(hosts.items())
-            if (named := _some({t: n for t, n in sorted(counts.items()) if is_endpoint(t)}))
+            if (named := _some({t: n for t, n in sorted(counts.items()) if is_host(t)}))
         }
         line.commands = _some(_commands(snapshot, usage) | {"suspects": suspects})
         line.coverage = _coverage(usage.coverage, line.commands.get("unknown", 0))

@@ -29,6 +29,7 @@ def planted_work(home):
     session = home.session(cwd="/srv/moonshot", entrypoint="zelda-bot")
     session.reach("api.example", command="./moonshot-sync --user zelda")
     session.refuse("new.example")
+    session.reach("github.com-zelda:22")
     for path in (
         "/home/zelda/notes/moonshot.txt",
         "/home/zelda/.cache/moonshot/x",
@@ -86,6 +87,7 @@ def test_commands_come_only_when_asked_for_and_redacted(home):
         ("socket", "@moonshot", "…"),
         ("network", "/tmp/moonshot.sock", "/tmp/…"),
         ("network", "zelda@moonshot:22", "…:22"),
+        ("network", "moonshot:22", "…:22"),
         ("network", "api.example:443", "api.example:443"),
         ("mach", "com.apple.trustd.zelda", "com.apple.trustd…"),
         ("mach", "com.zelda.moonshot", "…"),
