@@ -79,7 +79,7 @@ def _ends(data: memoryview, clock: Clock, span: Span) -> list[memoryview] | None
 
 
 def _last_two(data: memoryview, row: re.Pattern[bytes], earliest: int) -> list[int] | None:
-    for reach in (TAIL, PIECE):
+    for reach in (TAIL, 4 * TAIL, PIECE):
         starts = [found.start() for found in row.finditer(data, max(len(data) - reach, earliest))]
         if len(starts) > 1:
             return starts[-2:]

@@ -24,17 +24,19 @@ VERDICT = r"\(\d+\) (?:deny|allow)[( ]"
 # A time, with its minute and its zone as groups, and a further time that has the same two.
 TIME = r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d):[0-5]\d(?:\.\d+)?([+-]\d\d:?\d\d|Z|)"
 SAME_MINUTE = r"\1:[0-5]\d(?:\.\d+)?\2"
-# For each style of output: the start of a row, rows of one minute, and other lines that count.
+# Going back to a rare letter is much quicker than to a quotation mark.
+TIMESTAMP = r'p(?<="timestamp)" ?: ?"'
+# For each style of output: the start of a row, a row with its {time}, and other lines that count.
 STYLES = (
     (
         rf"\d{{4}}-\d\d-\d\d[ T].*?Sandbox: .*?{VERDICT}",
-        rf"{TIME}[ \t].*(?:\n(?:{SAME_MINUTE}[ \t]|CMD64_).*)*",
+        r"{time}[ \t].*(?:\nCMD64_.*)?",
         r"[ \t]*\[?\{|log: |.*\d\) (?:System Policy: )?deny",
     ),
-    (r'\{.*"eventType" ?:', rf'\{{.*"timestamp" ?: ?"{TIME}"', r"."),
+    (r'\{.*?"eventType" ?:', rf'\{{.*{TIMESTAMP}{{time}}".*', r"."),
     (
         r"\},\{(?=\n)",
-        rf'\}},\{{(?:\n  .*)*?\n  "timestamp" ?: "{TIME}".*(?:\n  .*)*',
+        r'\},\{(?:\n  .*)*?\n  "timestamp" ?: "{time}".*(?:\n  .*)*',
         r".",
     ),
 )
@@ -64,8 +66,12 @@ def _minutes(pattern: bytes, rows: memoryview, _: Span) -> Iterator[float | None
         yield parse_time(f"{minute.decode()}:00{zone.decode()}") if minute else None
 
 
-CLOCKS = tuple(
-    Clock(rf"\n{row}".encode(), partial(_minutes, rf"\n(?:{dated}|{other})".encode()))
-    for row, dated, other in STYLES
-)
+def _clock(start: str, row: str, other: str) -> Clock:
+    """One match takes all the rows of a minute."""
+    first, further = row.replace("{time}", TIME), row.replace("{time}", SAME_MINUTE)
+    pattern = rf"\n(?:{first}(?:\n{further})*|{other})"
+    return Clock(rf"\n{start}".encode(), partial(_minutes, pattern.encode()))
+
+
+CLOCKS = tuple(_clock(*style) for style in STYLES)
 FORMATS = (Format(MARK.encode(), _read, loose=True, clocks=CLOCKS),)
