@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from collectors import caching
 from collectors.causes import Cause
 from collectors.records import Kind
 
@@ -16,9 +17,11 @@ VERDICT = (
     r"\((?P<pid>\d{1,9})\) (?P<infix>System Policy: )?(?P<decision>deny|allow)(?:\(\d+\))? "
     r"(?P<operation>[a-z][\w*-]*)"
 )
+# The shortest name that fits. Few have a parenthesis, and the others need no trying.
+NAME = r"[^\n][^(\n]{0,127}+|[^\n]{1,128}?"
 MESSAGE = re.compile(
     r"(?:(?P<repeats>\d{1,9}) duplicate reports? for )?(?:(?P<policy>Sandbox|System Policy): )?"
-    rf"(?P<process>[^\n]{{1,128}}?){VERDICT}(?: (?P<target>[^\n]*))?(?:\n(?P<rest>.*))?",
+    rf"(?P<process>{NAME}){VERDICT}(?: (?P<target>[^\n]*))?(?:\n(?P<rest>.*))?",
     re.DOTALL,
 )
 TAG = re.compile(r"CMD64_(?P<payload>[\w+/=-]*?)_END_(?P<suffix>_\w{1,32}_SBX)")
@@ -97,6 +100,7 @@ def _split_tag(
     return "\n".join(lines), last or None, None
 
 
+@caching.by_text(4096, short=2000)
 def _decode(payload: str) -> str | None:
     try:
         return base64.b64decode(payload + "==", altchars=b"-_").decode(errors="replace")
