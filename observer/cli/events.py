@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import click
+import msgspec
 from msgspec import structs
 
 from observer import errors
@@ -86,7 +87,11 @@ def _follow(request: Request, filters: Filters, render: Callable[[Event], str]) 
 
 
 def _as_json(event: Event) -> str:
-    return json.dumps(event.as_json(), separators=(",", ":"))
+    fields = event.as_json()
+    text = msgspec.json.encode(fields).decode()
+    # The slower encoder also escapes what a terminal could act on.
+    is_plain = text.isascii() and text.isprintable()
+    return text if is_plain else json.dumps(fields, separators=(",", ":"))
 
 
 def _as_text(event: Event) -> str:

@@ -185,3 +185,11 @@ def test_logs_that_overlap_and_are_read_in_another_process_count_each_row_once(h
     report = home.report("--from", str(first), "--from", str(unknown), "--from", "-", input=second)
     assert (report["count"], report["complete"]) == (20_000, False)
     assert "b.log: no known format" in json.dumps(report["sources"])
+
+
+@pytest.mark.parametrize("name", ["plain", 'a"\\\tb\x1b', "\x7f", "caf\xe9", "\u202egnp", "\x9b2J"])
+def test_an_event_in_json_is_printable_ascii(home, name):
+    log = home.file("a.log", seatbelt(f"{WRITE}{name}"))
+    line = home.run("events", "--json", "--from", str(log)).stdout.removesuffix("\n")
+    assert line.isascii() and line.isprintable()
+    assert json.loads(line)["target"] == f"/Users/alex/x{name}"
