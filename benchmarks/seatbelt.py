@@ -120,23 +120,27 @@ def write_log(
 ) -> None:
     """Some of `total` rows, which are spread over the last 23 hours."""
     dice, now = random.Random(seed + numbers.start), time.time()
-    start, row, separator, end = STYLES[style]
+    start, row, separator, ending = STYLES[style]
     with path.open("w") as file:
         file.write(start)
         for number in numbers:
             moment = datetime.fromtimestamp(now - DAY * 23 / 24 * (1 - number / total)).astimezone()
             repeats = f"{dice.randint(2, 9)} duplicate reports for " if dice.random() < 0.15 else ""
             file.write(row(moment, dice.getrandbits(20), repeats + shape(dice, number)))
-            file.write(end if number == numbers[-1] else separator)
+            file.write(ending if number == numbers[-1] else separator)
 
 
 def measure(plan: Plan) -> Iterator[Row]:
     total, log = int(ROWS * plan.scale), plan.home.path / "rows.log"
+    end = time.time()
     write_log(log, plan.seed, range(total), total)
     peer = plan.peer(PIPELINE.format(log.name))
     for command in ("report", "report --window 1d", "report --html page.html", "events"):
         ours = plan.observer(f"{command} --from {log.name}")
         yield Row(f"`{command}`, {total:,} Seatbelt rows", PEER, ours, peer, 1 / 2)
+    since = datetime.fromtimestamp(end - 900).isoformat()
+    ours = plan.observer(f"report --since {since} --from {log.name}")
+    yield Row("`report`, their last 15 minutes", PEER, ours, peer, 1 / 10)
 
     write_log(log.with_name("a.log"), plan.seed, range(total // 2), total)
     write_log(log.with_name("b.log"), plan.seed, range(total // 2, total), total)
