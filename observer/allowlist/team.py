@@ -1,8 +1,10 @@
 """The usage of many machines, from their bundles, and what it takes to believe it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
+
+from msgspec import field
 
 from observer.agents.interface import Policies
 from observer.allowlist import members, usage
@@ -13,7 +15,7 @@ from observer.allowlist.thresholds import NEEDED_DAYS
 from observer.allowlist.usage import Usage
 from observer.allowlist.use import Use
 from observer.allowlist.witnesses import Earliest, Seen, Witnesses, earliest
-from observer.bundles.lines import midnight
+from observer.bundles.lines import Day, midnight
 from observer.bundles.pool import Pool
 from observer.ingest.snapshot import Snapshot
 from observer.terminal import plural
@@ -24,11 +26,12 @@ WEB = (None, 80, 443)
 
 
 class Team(Usage):
-    """`days` has the days of work that each file tells of."""
+    """`days` has the days of work that each file tells of, and `machines_days` each machine's."""
 
-    machines: list[Machine]
-    witnesses: Witnesses
-    days: dict[str, set[float]]
+    machines: list[Machine] = []
+    witnesses: Witnesses = field(default_factory=Witnesses)
+    days: dict[str, set[float]] = {}
+    machines_days: dict[str, set[float]] = {}
 
     @property
     def unobservable(self) -> str | None:
@@ -50,27 +53,31 @@ class Team(Usage):
         if denying := self.witnesses.of(alike, ["deny_listed"]):
             return f"on the deny list of {plural(len(_machines(denying)), 'machine')}"
         if len(_machines(vouching)) == 1:
-            return "only one machine used it" if self.is_several else None
+            return "only one machine used it" if len(self.machines) > 1 else None
         if len(self.days) > 1 and math.isinf(earliest(vouching).second):
             return "only one file tells of it"
         return None
 
-    @property
-    def is_several(self) -> bool:
-        return len(self.machines) > 1
+    def add(self, machine: str, file: str, line: Day) -> None:
+        self.witnesses.add(machine, file, line)
+        # A line with hosts and no commands makes its file a witness, and its day no day of work.
+        days = [midnight(line.day)] if line.coverage else []
+        self.days.setdefault(file, set()).update(days)
+        self.machines_days.setdefault(machine, set()).update(days)
 
     def obstacles(self, allowed: dict[str, list[Use]]) -> Iterator[str]:
-        """It has to be ready without any one of the files, too."""
-        if len(self.days) < 2:
-            yield "all of the work is in one file, and no bundle is enough by itself"
-            return
-        tellers = Counter(day for days in self.days.values() for day in days)
-        alone = {file: sum(tellers[day] == 1 for day in days) for file, days in self.days.items()}
-        most = max(alone, key=alone.__getitem__)
-        if (left := len(tellers) - alone[most]) < NEEDED_DAYS <= len(tellers):
-            days = plural(left, "day")
-            yield f"without {most} it has {days} of use, and {NEEDED_DAYS} are needed"
-        elif len(tellers) >= NEEDED_DAYS and (new := sorted(self._new(allowed))):
+        """It has to be ready without any one of the files, or of the machines."""
+        for what, days in (("in one file", self.days), ("from one machine", self.machines_days)):
+            if len(days) < 2:
+                yield f"all of the work is {what}, which is never enough by itself"
+                return
+            tellers = Counter(day for some in days.values() for day in some)
+            alone = {name: sum(tellers[day] == 1 for day in some) for name, some in days.items()}
+            most = max(alone, key=alone.__getitem__)
+            if (left := len(tellers) - alone[most]) < NEEDED_DAYS <= len(tellers):
+                yield f"without {most} it has {plural(left, 'day')} of use, not {NEEDED_DAYS}"
+                return
+        if new := sorted(self._new(allowed)):
             yield f"but for one file, the last day of use brought new hosts: {', '.join(new[:5])}"
 
     def _new(self, allowed: dict[str, list[Use]]) -> Iterator[str]:
@@ -98,10 +105,8 @@ def measure(evidence: Evidence, policies: Policies) -> Usage:
 
 
 def merge(pool: Pool, policies: Policies) -> Team:
-    agent, witnesses, days = policies.agent.name, Witnesses(), defaultdict[str, set[float]](set)
-    team = Team(
-        pool.request.window, {}, {}, Coverage(), Outside(), [], [], policies, [], witnesses, days
-    )
+    agent = policies.agent.name
+    team = Team(pool.request.window, {}, {}, Coverage(), Outside(), [], [], policies)
     for sent in pool.machines():
         machine, coverage, outside = members.size_up(sent, agent)
         if agent not in sent.agents and not machine.gaps:
@@ -109,16 +114,12 @@ def merge(pool: Pool, policies: Policies) -> Team:
         team.machines.append(machine)
         _absorb(team, coverage, outside)
         for file, line in sent.lines:
-            if line.agent != agent or not (line.hosts or line.coverage):
-                continue
-            witnesses.add(sent.machine, file, line)
-            own = days[file]
-            if line.coverage:
-                own.add(midnight(line.day))
-    for file in witnesses.forged:
+            if line.agent == agent and (line.hosts or line.coverage):
+                team.add(sent.machine, file, line)
+    for file in team.witnesses.forged:
         pool.flaws.setdefault(file, "has a host that is no host name")
-    team.uses = witnesses.uses()
-    team.coverage.days = set(map(day_of, set().union(*days.values())))
+    team.uses = team.witnesses.uses()
+    team.coverage.days = set(map(day_of, set().union(*team.days.values())))
     team.blind = [pool.fault] if pool.fault else []
     complaints = members.summarise((machine, machine.shortcomings) for machine in team.machines)
     team.shortcomings = team.blind or [*pool.shortcomings, *complaints]

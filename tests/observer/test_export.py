@@ -63,7 +63,7 @@ def test_a_bundle_has_no_name_of_a_user_a_project_or_a_home(home):
 
 def test_commands_come_only_when_asked_for_and_redacted(home):
     token = "ghp_" + "a1B2" * 9
-    home.session().reach("api.example", command=f"GH_TOKEN={token} make -C /home/zelda/src")
+    home.session().reach("api.example", command=f"GH_TOKEN={token} make -C /home/zelda/src a\ud83d")
     text = home.run("export", "--commands").stdout
     assert "make -C ~/src" in text and token not in text and "zelda" not in text
     assert "make -C" in home.json("hosts", "--from", "-", input=text)["hosts"][0]["command"]

@@ -58,6 +58,15 @@ def test_one_file_gives_a_list_and_is_never_ready(home):
     assert not propose(home)["ready"]
 
 
+def test_one_machine_makes_nothing_ready_by_sending_more_files(home):
+    days = week("a", SHARED)
+    home.file("team/1.jsonl", bundle("a", days[:3]))
+    home.file("team/2.jsonl", bundle("a", days[3:]))
+    assert "from one machine" in propose(home)["obstacles"][0]
+    send(home, "b", [day("b", 6, SHARED)])
+    assert propose(home)["obstacles"] == ["without a it has 1 day of use, not 3"]
+
+
 def test_one_file_adds_no_host_to_a_teams_list(home):
     honest(home)
     forge(home, "evil.example")
