@@ -28,10 +28,10 @@ WEB = (None, 80, 443)
 class Team(Usage):
     """`days` has the days of work that each file tells of, and `machines_days` each machine's."""
 
-    machines: list[Machine] = []
+    machines: list[Machine] = field(default_factory=list)
     witnesses: Witnesses = field(default_factory=Witnesses)
-    days: dict[str, set[float]] = {}
-    machines_days: dict[str, set[float]] = {}
+    days: dict[str, set[float]] = field(default_factory=dict)
+    machines_days: dict[str, set[float]] = field(default_factory=dict)
 
     @property
     def unobservable(self) -> str | None:
