@@ -24,7 +24,6 @@ VAGUE = ("unwritable", "no-connection", "failure")
 # What follows from these needs no explanation of its own.
 EXPLAINS_ALL = ("start-failure", "start-path", "nested-sandbox", "git-config")
 NOT_FOUND = 127
-FROM_SHELL = r"(?:/\S*/)?(?:ba|da|z)?sh:"
 # Failures that no sandbox causes, and that can mend by themselves.
 ORDINARY = (
     *("command not found", "Rate limit", "rate limit", "Too Many Requests", "404 Not Found"),
@@ -89,8 +88,7 @@ def _findings(output: str, run: Run) -> Iterator[Finding]:
         explained = explained or _explains(found)
         yield found
     if run.failed:
-        own = list(filter(pattern(FROM_SHELL).match, lines)) if showing.shows_text else lines
-        yield from symptoms.lacking_tokens(output, own, run)
+        yield from symptoms.lacking_tokens(output, lines, run, showing)
     if run.failed and not lines:
         yield _silent_failure(run, showing)
 

@@ -63,8 +63,13 @@ class FileJudge:
 
     def judge(self, report: Report) -> Finding:
         written = mentions.paths_of(report, self._run)
-        if self._showing.is_shown(report, next(iter(written), None)):
+        found = self._finding(report, written)
+        # This takes a parse of the command, and most errors come to nothing without it.
+        if found and self._showing.is_shown(report, next(iter(written), None)):
             return None
+        return found
+
+    def _finding(self, report: Report, written: list[str]) -> Finding:
         if report.error == "read-only":
             return self._read_only(report, written)
         if report.error == "not-permitted" or self._may_be_eperm(report):
@@ -74,11 +79,11 @@ class FileJudge:
             return hidden
         if report.error in ("denied", "busy"):
             return self._protected(paths)
-        if not self._troubled or self._run.policy is None or self._showing.only_reads:
+        if not self._troubled or self._run.policy is None:
             return None
-        if report.error == "missing":
-            return self._not_made(report, paths)
-        return self._own_words(report, paths)
+        judge = self._not_made if report.error == "missing" else self._own_words
+        found = judge(report, paths)
+        return found if found and not self._showing.only_reads else None
 
     def _may_be_eperm(self, report: Report) -> bool:
         """.NET has one sentence for both errors, and Zig and Rust have one name."""
@@ -133,7 +138,7 @@ class FileJudge:
             return None
         if run.platform == "macos":
             writing = self._is_writing(report)
-            if not any("/" in path or path in run.words for path in written):
+            if not any("/" in path or run.names(path) for path in written):
                 paths = [*self._elsewhere(report), *paths] if writing or report.near else paths
             if found := self._hidden(report, paths) or self._closed_on_macos(report, paths):
                 return found

@@ -80,7 +80,7 @@ def paths_of(report: Report, run: Run) -> list[str]:
     before = pattern(FIELD).search(lead)
     after = pattern(r"(?::| @ \w+ -) (\S+)(?: \(Errno\S+)?$").match(report.line, report.end)
     names = (field[1] for field in (before, after) if field)
-    found = found or [name for name in names if name in run.words or _has_extension(name)]
+    found = found or [name for name in names if run.names(name) or _has_extension(name)]
     return found or _leading_path(report, run)
 
 
@@ -93,7 +93,7 @@ def _leading_path(report: Report, run: Run) -> list[str]:
 
 
 def _is_path(text: str, report: Report, run: Run) -> bool:
-    if "/" in text or text.startswith(".") or text in run.words or _has_extension(text):
+    if "/" in text or text.startswith(".") or run.names(text) or _has_extension(text):
         return True
     return report.line.endswith(f"'{text}'") or report.line[: report.start - 3].endswith(text)
 

@@ -39,13 +39,18 @@ class Run:
         return frozenset(part.program for part in self.parts)
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        """Those of the command that are not its programs."""
-        return frozenset(word.strip("'\"") for word in (self.command or "").split()) - self.programs
+    def _words(self) -> frozenset[str]:
+        return frozenset(word.strip("'\"") for word in (self.command or "").split())
+
+    def names(self, word: str) -> bool:
+        """Whether it is a word of the command, and none of its programs."""
+        return word in self._words and word not in self.programs
 
     @cached_property
     def last_directory(self) -> str | None:
         directory = self.directory
+        if "cd" not in (self.command or ""):
+            return directory
         for words in (part.words for part in self.parts[:50] if part.program == "cd"):
             goal = words[-1].strip("'\"") if len(words) > 1 else "~"
             directory = absolute(self._expand(goal), directory)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import cached_property
 
 from collectors import shell
 from collectors.caching import pattern
@@ -26,14 +27,29 @@ class Showing:
 
     def __init__(self, run: Run) -> None:
         self._run, self._command = run, run.command or ""
-        acting = [part for part in run.parts if not _prints(part, run.failed)]
-        self.only_prints = bool(run.parts) and not acting
-        beside_plain = all(part.program in PLAIN for part in acting)
-        shows_file = any(map(self._shows_old_file, run.parts[:50]))
-        self.shows_text = self.only_prints or (shows_file and (beside_plain or not run.failed))
-        self.only_reads = self.only_prints and not _writes(self._command)
-        # What a command searches for is no text of its own.
-        self._typed = pattern(r"\b(?:e?grep|rg) [^\n;&]*").sub("", self._command[:20000]).lower()
+
+    @cached_property
+    def _acting(self) -> list[shell.Part]:
+        return [part for part in self._run.parts if not _prints(part, self._run.failed)]
+
+    @property
+    def only_prints(self) -> bool:
+        return bool(self._run.parts) and not self._acting
+
+    @cached_property
+    def shows_text(self) -> bool:
+        beside_plain = all(part.program in PLAIN for part in self._acting)
+        shows_file = any(map(self._shows_old_file, self._run.parts[:50]))
+        return self.only_prints or (shows_file and (beside_plain or not self._run.failed))
+
+    @cached_property
+    def only_reads(self) -> bool:
+        return self.only_prints and not _writes(self._command)
+
+    @cached_property
+    def _typed(self) -> str:
+        """What a command searches for is no text of its own."""
+        return pattern(r"\b(?:e?grep|rg) [^\n;&]*").sub("", self._command[:20000]).lower()
 
     def is_shown(self, report: Report, path: str | None) -> bool:
         quotes_command = self.was_typed(report.words) and (path or "").lower() in self._typed

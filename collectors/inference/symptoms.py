@@ -21,6 +21,7 @@ OWN_SANDBOX = "|".join(tool.own_sandbox for tool in TOOLS if tool.own_sandbox)
 TOKENS = tuple(token for tool in TOOLS for token in tool.tokens)
 hints_in = Phrases(symptom.hint for symptom in SYMPTOMS).found_in
 tokens_in = Phrases(TOKENS).found_in
+FROM_SHELL = r"(?:/\S*/)?(?:ba|da|z)?sh:"
 LACKING = (
     r"(?i)not set|unset|unbound|missing|required|must|not (?:defined|found)"
     r"|empty|KeyError|: line \d|replace env|\b(?:set|export) (?:the )?\W?\w+_(?:TOKEN|KEY)"
@@ -80,9 +81,10 @@ def _finding(symptom: Symptom, named: str | None, run: Run) -> Finding:
     return structs.replace(denial, target=target)
 
 
-def lacking_tokens(text: str, lines: list[str], run: Run) -> Iterator[Finding]:
+def lacking_tokens(text: str, lines: list[str], run: Run, showing: Showing) -> Iterator[Finding]:
     for name in (*filter(text.__contains__, sorted(run.unset)), *tokens_in(text)):
-        if not any(name in line and pattern(LACKING).search(line) for line in lines):
+        own = filter(pattern(FROM_SHELL).match, lines) if showing.shows_text else lines
+        if not any(name in line and pattern(LACKING).search(line) for line in own):
             continue
         if name in run.unset:
             yield Denial(
