@@ -73,13 +73,15 @@ def _open(
             return source, binary.read(file)
     skipped: list[Block] = []
     data, passed = _whole_lines(_unpacked(file, magic), skipped), b""
-    for block in data:
+    for block in map(_plain, data):
         if found := _identify(block, [form for form in owners if isinstance(form, Format)]):
             form, start = found
             first = block[start:] if form.has_title else passed + block
             data = itertools.chain([first], data)
             if window and form.clocks:
-                data = thinned(data, form.clocks, window)
+                data = thinned(data, _plain, form.clocks, window)
+            else:
+                data = map(_plain, data)
             return owners[form], _with_overlong(form, name, data, skipped, owners[form])
         # A pretty-printed row can begin before the line that tells its format.
         passed = (passed + block)[-SNIFFED:]
@@ -112,7 +114,7 @@ def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:
         if block.overlong:
             skipped.append(block)
         else:
-            yield _plain(block.data.removeprefix(BOM))
+            yield block.data.removeprefix(BOM)
 
 
 def _plain(data: bytes) -> bytes:

@@ -6,7 +6,7 @@ Every time in a block is looked at, so the rows may be in any order.
 import math
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from collectors.records import Span
 from collectors.source import Clock
@@ -21,18 +21,24 @@ TAIL = 1 << 11
 WAITING = 2
 
 
-def thinned(blocks: Iterator[bytes], clocks: Sequence[Clock], window: Span) -> Iterator[bytes]:
-    """Blocks of whole lines that give the same rows and gaps in the window."""
+def thinned(
+    blocks: Iterator[bytes], tidy: Callable[[bytes], bytes], clocks: Sequence[Clock], window: Span
+) -> Iterator[bytes]:
+    """Tidied blocks of whole lines that give the same rows and gaps in the window."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     span = Span(window.start - SLACK, window.end + SLACK)
+
+    def thin(block: bytes) -> bytes:
+        return _thin(tidy(block), clocks, span)
+
     kept, fault = b"", None
     waiting: deque[Future[bytes]] = deque()
     # Reading and scanning both let the other run.
     with ThreadPoolExecutor(1) as helper:
         try:
             for block in blocks:
-                waiting.append(helper.submit(_thin, block, clocks, span))
+                waiting.append(helper.submit(thin, block))
                 if len(waiting) > WAITING:
                     kept += waiting.popleft().result()
                 if len(kept) > PIECE:
