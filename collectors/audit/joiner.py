@@ -38,7 +38,7 @@ class Joiner:
             self._open[record.event] = {record: None}
             self.time = time_of(record.event) or self.time
             if len(self._open) > OPEN_EVENTS:
-                self._close(next(iter(self._open)))
+                self.close(next(iter(self._open)))
         else:
             # The journal holds each record twice when auditd is not running.
             records[record] = None
@@ -81,11 +81,12 @@ class Joiner:
                 unsettled.append(event)
                 del self._open[event]
             else:
-                self._close(event)
+                self.close(event)
         return unsettled
 
-    def _close(self, event: str) -> None:
-        records = self._open.pop(event)
+    def close(self, event: str) -> None:
+        """No more of its records will come."""
+        records = self._open.pop(event, ())
         for record in records:
             if record.type in denials.READERS or " success=no " in record.body:
                 time = time_of(event) or None

@@ -106,7 +106,7 @@ class AuditLogParser:
             kind = _kind(data[data.rfind(b"type=", 0, at) : at])
             if kind in ("PROCTITLE", "EOE"):
                 # Its body is a command line, which can hold a secret and is of no use to us.
-                self.joiner.add(Record(kind, event, ""))
+                self.joiner.close(event)
                 return True
             if kind == "DAEMON_START":
                 if previous := self._previous(data, at):
