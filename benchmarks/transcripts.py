@@ -11,6 +11,7 @@ from benchmarks import inputs
 from benchmarks.commands import BASELINE, Plan, Row
 from benchmarks.harness import Scratch, Timing
 from benchmarks.inputs import Shape
+from observer.terminal import plural
 
 DUCKDB = (
     'import duckdb; print(duckdb.sql("SELECT sum(len(sandboxViolations)) FROM read_ndjson('
@@ -23,7 +24,7 @@ def _history(plan: Plan, sessions: float, shape: Shape) -> tuple[str, Timing]:
     """Write the transcripts, and give their size and the peer's time."""
     inputs.history(plan.home.claude, plan.seed, max(int(sessions), 1), 29, 850, shape=shape)
     sizes = [path.stat().st_size for path in plan.home.claude.rglob("*.jsonl")]
-    size = f"{sum(sizes) / 1e6:.0f} MB in {len(sizes):,} files"
+    size = f"{sum(sizes) / 1e6:.0f} MB in {plural(len(sizes), 'file')}"
     return size, plan.peer([sys.executable, "-c", DUCKDB])
 
 

@@ -120,7 +120,7 @@ class TranscriptParser:
         message, state = row.message, self.state
         if message is None or isinstance(message.content, str):
             return
-        if state.pending and message.id != state.message:
+        if state.pending and (message.id != state.message or len(state.pending) > REMEMBERED):
             # The model has gone on, so each result was written, in a form that we missed.
             for command in state.pending.values():
                 self._unparsed(command)

@@ -1,5 +1,7 @@
 """A large file is read in parts, each from the cursor of the one before."""
 
+import json
+
 import pytest
 
 from collectors import reading
@@ -71,3 +73,13 @@ def test_no_batch_holds_many_more_records_than_the_limit(home, monkeypatch):
     batches = list(reading.read_changed(listed, Empty(), [], lambda: reader.read_file))
     assert max(len(batch.sightings) for batch in batches) < 20
     assert len({sighting.key for batch in batches for sighting in batch.sightings}) == 200
+
+
+def test_calls_that_never_get_a_result_do_not_pile_up_in_the_cursor(home):
+    session = home.session()
+    for number in range(1000):
+        use = {"type": "tool_use", "id": f"c{number}", "name": "Bash", "input": {"command": "ls"}}
+        session.row("assistant", message={"content": [use]})
+    found = read(session)
+    pending = json.loads(found.cursors[-1].state)["state"]["pending"]
+    assert len(pending) <= 401 and len(pending) + len(found.gaps) == 1000
