@@ -32,6 +32,7 @@ class Sums(NamedTuple):
 
 
 def add_up(store: Store, span: Span, background: Background) -> Sums:
+    """Of the first source that has rows. One machine seldom has another."""
     having_rows = "SELECT 1 FROM sightings WHERE source = ? LIMIT 1"
     source = next((name for name in background.sources if store.value(having_rows, name)), None)
     if source is None:

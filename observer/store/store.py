@@ -135,6 +135,23 @@ def _real(profile: str) -> str:
     return profile and os.path.realpath(os.path.expanduser(profile))
 
 
+def _columns(records: list[Struct]) -> tuple[str, list[object], list[tuple[object, ...]]]:
+    """What to select, the values that all records share, and the columns in which they differ.
+
+    Binding values is most of an insert's cost, and a shared one is bound only once.
+    """
+    first, *others = zip(*map(astuple, records), strict=True)
+    selected, shared, varying = ["column1"], [], [first]
+    for column in others:
+        if len(records) >= MANY and column == column[:1] * len(column):
+            shared.append(column[0])
+            selected.append("?")
+        else:
+            varying.append(column)
+            selected.append(f"column{len(varying)}")
+    return ", ".join(selected), shared, varying
+
+
 class Ledger:
     """What the store has of one source in one origin."""
 
@@ -167,23 +184,15 @@ class Ledger:
             self._db.executemany("INSERT INTO intervals VALUES (?, ?, ?, ?)", rows)
 
     def _insert(self, statement: str, records: list[Struct]) -> None:
-        """Binding is most of the cost, so a value that all records share is bound only once."""
         if not records:
             return
-        columns = list(zip(*map(astuple, records), strict=True))
-        shared, varying, selected = [], [columns[0]], [str(self._origin), "column1"]
-        for column in columns[1:]:
-            if len(records) >= MANY and column == column[:1] * len(column):
-                shared.append(column[0])
-                selected.append("?")
-            else:
-                varying.append(column)
-                selected.append(f"column{len(varying)}")
+        selected, shared, varying = _columns(records)
         row, step = f"({','.join('?' * len(varying))})", (MAX_VALUES - len(shared)) // len(varying)
 
         def query(rows: int) -> str:
-            values = ",".join([row] * rows)
-            return statement.format(f"SELECT {','.join(selected)} FROM (VALUES {values}) WHERE 1")
+            # Without a WHERE, SQLite would take ON CONFLICT for part of a join.
+            values = f"(VALUES {','.join([row] * rows)}) WHERE 1"
+            return statement.format(f"SELECT {self._origin}, {selected} FROM {values}")
 
         many, rows = query(step), zip(*varying, strict=True)
         for _ in range(len(records) // step):
