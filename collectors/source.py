@@ -20,6 +20,10 @@ class Watch(Struct, frozen=True):
     separate: bool = False
 
 
+# The rest of the work on a batch, for the process that stores it, which would otherwise wait.
+Deferred = Callable[[], Batch]
+
+
 class Unreadable(Exception):
     """A saved file cannot be read, and the message names the cause."""
 
@@ -45,7 +49,7 @@ class Format(Struct, frozen=True):
     """
 
     mark: bytes
-    read: Callable[[str, Iterator[bytes]], Iterator[Batch]]
+    read: Callable[[str, Iterator[bytes]], Iterator[Batch | Deferred]]
     has_title: bool = False
     loose: bool = False
     wider: "Format | None" = None
