@@ -29,11 +29,19 @@ def _debug_log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
         raise Unreadable("it is a debug log without the proxy's lines, which need SRT_DEBUG=1")
 
 
+def _srt(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
+    from collectors.claude import srt
+
+    return srt.read(name, data)
+
+
 # A row that wraps a payload is Codex's, whatever is in that.
 TRANSCRIPT_ROW = (
     rb'(?m)^[ \t]*\{(?![^{\n]*"payload")(?=".*"sessionId": ?"|.*"type": ?"(?:user|assistant)")'
 )
+SRT = Format(rb"(?m)^\[SandboxDebug\] (?:Command string mode \(-c\)|Original command): ", _srt)
 FORMATS = (
     Format(TRANSCRIPT_ROW, _transcript, has_title=True),
-    Format(rb"(?m)^(?:\d{4}-\S+Z .{0,30})?\[(?:SandboxDebug|Stall)\] ", _debug_log),
+    SRT,
+    Format(rb"(?m)^(?:\d{4}-\S+Z .{0,30})?\[(?:SandboxDebug|Stall)\] ", _debug_log, wider=SRT),
 )

@@ -13,6 +13,7 @@ from collectors.codex.findings import ENDED_BY_CODEX
 from collectors.codex.outputs import Answer, Result
 from collectors.codex.scripts import Ask, Script
 from collectors.codex.thread import Job, Thread
+from collectors.inference import quick
 from collectors.redact import redact_command
 
 # Items about a command that the user typed, and about a poll of one that runs.
@@ -33,11 +34,30 @@ class Call(Struct):
     open: dict[int, Ask]
     seen: list[Result] = []
     cell: str | None = None
+    # How many numbers its commands have taken, which a loop makes more than it has asks.
+    rounds: int = 0
     # Whether one of its commands ended the script.
     broken: bool = False
 
     def id_of(self, number: int) -> str:
         return f"{self.id}:{number}" if number else self.id
+
+    @property
+    def may_loop(self) -> bool:
+        return any(ask.text is None for ask in self.script.asks) and not self.script.polls
+
+    def ask(self, number: int) -> Ask:
+        return self.open.get(number) or Ask(None, None, _escalated(self.script.asks))
+
+    def likeliest(self, result: Result) -> int:
+        """The open command with most words in its output, else one more round of a loop."""
+        tail = result.output[-2000:]
+
+        def shared(number: int) -> int:
+            words = (self.open[number].text or "").replace("/", " ").split()[:50]
+            return sum(word.strip("'\"") in tail for word in words if len(word) > 2)
+
+        return max(self.open, key=shared, default=self.rounds)
 
 
 class Calls:
@@ -112,7 +132,9 @@ class Calls:
         return self._thread.begin(item.id, start, Ask(written, None, _escalated(fitting)))
 
     def _begin(self, call: Call, number: int, written: str | None = None) -> Job:
-        ask = call.open.pop(number)
+        ask = call.ask(number)
+        call.open.pop(number, None)
+        call.rounds = max(call.rounds, number + 1)
         if ask.text is None and written:
             computed = [other for other in call.script.asks if other.text is None]
             ask = Ask(written, ask.directory, _escalated(computed))
@@ -145,18 +167,21 @@ class Calls:
         results, loose = answer.results, []
         known = {result.output for result in call.seen}
         for text in answer.printed:
-            if text not in known:
-                found = outputs.results_in(text)
+            if text in known:
+                continue
+            if found := outputs.results_in(text):
                 results += found
-                loose += [] if found else [text]
+            else:
+                loose.append(text)
         news = _not_seen(results, call.seen)
-        for left, result in zip(range(len(news), 0, -1), news, strict=True):
-            self._take_result(call, result, left >= len(call.open), now)
+        for done, result in enumerate(news):
+            self._take_result(call, result, len(news) - done >= len(call.open), now)
         if answer.killed and call.open and not any(answer.killed in text for text in known):
             self._take_result(call, Result(answer.killed, ENDED_BY_CODEX), False, now)
             call.broken = True
-        if loose and call.open and not news:
-            self._take_loose_text(call, "\n".join(loose), known, now)
+        for text in loose[:MAX_SEEN]:
+            if call.open or call.may_loop:
+                self._take_loose_text(call, outputs.without(text, known), now)
 
     def _take_result(self, call: Call, result: Result, in_order: bool, now: float) -> None:
         thread = self._thread
@@ -164,29 +189,26 @@ class Calls:
         wanted = [result.process] if result.process or call.open else call.script.polls
         if polled := next((job for job in running if job.process in wanted), None):
             thread.settle(polled, result, None, now)
-            return
-        if call.open:
-            number = next(iter(call.open)) if in_order else _likeliest(call.open, result.output)
-            written, job = call.open[number].text, self._begin(call, number)
-        elif call.script.polls or result.status == 0:
-            return
-        else:
-            # One more round of a loop.
-            written, escalated = None, _escalated(call.script.asks)
-            name = f"{call.id}:{now}:{len(thread.state.waiting)}"
-            job = thread.begin(name, call.start, Ask(None, None, escalated))
-        thread.settle(job, result, written, now)
-        thread.wait_for_item(job, now)
+        elif call.open or not (call.script.polls or result.status == 0):
+            number = next(iter(call.open)) if in_order and call.open else call.likeliest(result)
+            self._settle(call, number, result, now)
 
-    def _take_loose_text(self, call: Call, text: str, known: set[str], now: float) -> None:
-        """The script printed outputs without their exit codes. One with no item has failed."""
-        for output in known:
-            text = text.replace(output.strip() or "\0", "")
-        number = _likeliest(call.open, text)
-        ask = call.open[number]
-        job = self._thread.begin(call.id_of(number), call.start, ask)
-        if self._thread.infer(job, Result(text, 1), ask.text).denials:
-            self._take_result(call, Result(text, 1), False, now)
+    def _take_loose_text(self, call: Call, text: str, now: float) -> None:
+        """The script printed an output without its exit code. A command with no item has failed."""
+        result = Result(text, 1)
+        if not (call.open or quick.may_tell(text, None, False)):
+            return
+        number = call.likeliest(result)
+        ask = call.ask(number)
+        if self._thread.infer(
+            self._thread.begin(call.id, call.start, ask), result, ask.text
+        ).denials:
+            self._settle(call, number, result, now)
+
+    def _settle(self, call: Call, number: int, result: Result, now: float) -> None:
+        written, job = call.ask(number).text, self._begin(call, number)
+        self._thread.settle(job, result, written, now)
+        self._thread.wait_for_item(job, now)
 
     def _close(self, call: Call, answer: Answer, now: float) -> None:
         del self.open[call.id]
@@ -257,14 +279,3 @@ def _not_seen(results: list[Result], seen: list[Result]) -> list[Result]:
                 rest.append(result)
         results = rest
     return results
-
-
-def _likeliest(asks: dict[int, Ask], output: str) -> int:
-    """The command that has the most words in common with an output, or else the first."""
-    tail = output[-2000:]
-
-    def shared(number: int) -> int:
-        words = (asks[number].text or "").replace("/", " ").split()[:50]
-        return sum(word.strip("'\"") in tail for word in words if len(word) > 2)
-
-    return max(asks, key=shared)

@@ -1,6 +1,7 @@
 """Read what a call gave back to the model. A quick failure is often recorded nowhere else."""
 
 import json
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -89,6 +90,15 @@ def results_in(text: str) -> list[Result]:
         Result(_unquoted(found["output"]), _number(found["status"]), found["process"])
         for found in pattern(RESULT).finditer(text)
     ]
+
+
+def without(text: str, known: Iterable[str]) -> str:
+    """What a script printed, less the outputs that are known to be other commands'."""
+    if text.startswith(("{", "[")):
+        text = text.replace("\\n", "\n").replace('\\"', '"')
+    for output in filter(None, map(str.strip, known)):
+        text = text.replace(output, "")
+    return text
 
 
 def _number(digits: str | None) -> int | None:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 
+from collectors.caching import pattern
 from collectors.codex import rows, turns
 from collectors.codex.calls import Calls
 from collectors.codex.rows import Base, Damaged, Row
@@ -19,6 +20,7 @@ READ = {
     *CALLS,
     *OUTPUTS,
 }
+SAVED_RULE = r"Allowed network rule saved in execpolicy \(allowlist\): (\S+)"
 # Gives the allow rules that a fork began with.
 Inherit = Callable[[Base], list[list[str]] | None]
 
@@ -49,7 +51,7 @@ class RolloutParser:
                 continue
             self.recognised = True
             kind = row.payload.type or row.type
-            if kind in READ or self.state.damage:
+            if kind in READ or row.payload.role == "developer" or self.state.damage:
                 self._read(kind, row)
             elif kind == "local_shell_call" or kind.startswith("exec_command_"):
                 self._unfamiliar(row)
@@ -104,6 +106,10 @@ class RolloutParser:
             self._calls.item(payload.item, min(started, now), now)
         elif payload.item and payload.item.type == "FileChange":
             self._thread.retries.spoil()
+        elif payload.role == "developer" and len(payload.content) < 1000:
+            for text in rows.parts_of(payload.content) or ():
+                if saved := pattern(SAVED_RULE).fullmatch(text):
+                    self._thread.approved(saved[1], now)
 
     def _unfamiliar(self, row: Row) -> None:
         self._read("", row)

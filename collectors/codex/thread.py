@@ -4,12 +4,12 @@ import posixpath
 
 from msgspec import Struct, field, structs
 
-from collectors import shell
 from collectors.codex import findings, turns
 from collectors.codex.outputs import Result
 from collectors.codex.scripts import Ask
 from collectors.codex.turns import Turn
 from collectors.denial import Denial
+from collectors.endpoints import endpoint
 from collectors.inference import retries
 from collectors.recent import remember
 from collectors.records import (
@@ -22,7 +22,8 @@ from collectors.records import (
     Gap,
     Sighting,
 )
-from collectors.redact import redact_command, redact_text
+from collectors.redact import redact_command, redact_host
+from collectors.sightings import of_denial
 
 SOURCE = "codex"
 NO_TRACE = "its result left no trace, as that of a denied command often does in Codex"
@@ -129,6 +130,17 @@ class Thread:
         proxied = self.state.proxied or self._proxied
         return findings.infer(result, written, job.turn, job.directory, proxied)
 
+    def approved(self, host: str, now: float) -> None:
+        thread, target = self.state.thread, endpoint(redact_host(host), None)
+        self.batch.sightings.append(
+            Sighting(
+                SOURCE, f"{now}:{thread}:approval:{target}", now, "transcript",
+                "network", "approved", "approval", target,
+                reason="approved at the prompt", verdict="allowed", proof="transcript",
+                session=thread, directory=self.state.turn.directory,
+            )
+        )  # fmt: skip
+
     def gap(self, key: str, reason: str, start: float | None, end: float | None) -> None:
         self.batch.gaps.append(Gap(SOURCE, key, start, end, reason))
 
@@ -150,22 +162,9 @@ class Thread:
     def _sight(
         self, job: Job, written: str | None, denial: Denial, evidence: Evidence, time: float | None
     ) -> None:
-        command, job.denied = job.command, True
-        process = denial.process or shell.program_for(written, denial.subject)
-        if process and process in (written or "") and process not in (command.text or ""):
-            # What redaction took out of the command must not come back as a program's name.
-            process = None
-        key = f"{command.start}:{command.call}:{denial.kind}:{denial.target}"
-        self.batch.sightings.append(
-            Sighting(
-                SOURCE, key, time, "transcript",
-                denial.kind, denial.cause, denial.operation, denial.target,
-                process and redact_text(process),
-                reason=denial.reason, evidence=evidence, proof="transcript",
-                session=command.session, call=command.call,
-                command=command.text, directory=command.project,
-            )
-        )  # fmt: skip
+        job.denied = True
+        sighting = of_denial(SOURCE, None, time, written, job.command, denial, evidence)
+        self.batch.sightings.append(sighting)
 
 
 def _next(job: Job) -> int:
