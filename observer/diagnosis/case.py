@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -17,12 +18,17 @@ from observer.agents.interface import Agent, Policy
 from observer.agents.settings import Platform, this_platform
 from observer.events.event import Event
 from observer.grants import places
-from observer.grants.types import Host, Socket, Switch, WritePath
+from observer.grants.types import Grant, Host, Socket, Switch, WritePath
 from observer.window import DAY
 
 BY_HAND = "Or, in user settings:"
 # How far back `observer fix` looks unless it is told.
 FIX_DAYS = 7
+Topic = Literal[
+    "background", "closed-host", "credential", "done", "guarded", "hidden", "loopback", "managed",
+    "new-session", "noise", "protected", "security-module", "service", "system-policy",
+    "telemetry", "temporary", "tolerated", "unknown", "wide",
+]  # fmt: skip
 
 
 class Fix(Struct, frozen=True):
@@ -39,20 +45,25 @@ class Fix(Struct, frozen=True):
 
     @property
     def command(self) -> str:
-        words = ["observer", "fix"]
-        if self.target:
-            words.append(quoted(self.target))
-        # A day to spare, since the command is not run at once.
-        days = math.ceil((time.time() - self.time) / DAY) + 1 if self.time else 0
-        if days > FIX_DAYS:
-            words += ["--window", f"{days}d"]
-        return " ".join(words)
+        return " ".join(fix_words([self]))
+
+
+def fix_words(fixes: Sequence[Fix]) -> list[str]:
+    """The one command that applies some fixes of one agent, quoted for a shell."""
+    words = ["observer", "fix", *dict.fromkeys(quoted(fix.target) for fix in fixes if fix.target)]
+    oldest = min((fix.time for fix in fixes if fix.time), default=None)
+    # A day to spare, since the command is not run at once.
+    days = math.ceil((time.time() - oldest) / DAY) + 1 if oldest else 0
+    if days > FIX_DAYS:
+        words += ["--window", f"{days}d"]
+    return words
 
 
 class Remedy(Struct, frozen=True):
     """`setting` is text to paste, and has passed the check. An `alarm` goes to the report's top.
 
-    It is `done` when today's settings already let the work run.
+    It is `done` when today's settings already let the work run. Remedies of one `topic` give the
+    same advice about different targets, so the report gives it once.
     """
 
     text: str
@@ -60,6 +71,7 @@ class Remedy(Struct, frozen=True):
     setting: str | None = None
     alarm: bool = False
     done: bool = False
+    topic: Topic | Grant | None = None
 
     def __str__(self) -> str:
         pieces = [self.text]

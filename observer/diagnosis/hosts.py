@@ -19,10 +19,11 @@ def refused(case: Case) -> Remedy:
     if closed := _closed_for_good(case, host, port):
         return closed
     if hosts.is_telemetry(host):
-        return Remedy("Telemetry: tools work without it, so leave it blocked.")
+        return Remedy("Telemetry: tools work without it, so leave it blocked.", topic="telemetry")
     if hosts.is_loopback(host):
         return Remedy(
-            "No allowlist entry helps for loopback: start the server in the same command."
+            "No allowlist entry helps for loopback: start the server in the same command.",
+            topic="loopback",
         )
     if port == SSH and _ssh_cannot_work(case, host):
         return reads.with_own_login(case, "No allowlist entry helps: ssh's own files are hidden")
@@ -30,7 +31,8 @@ def refused(case: Case) -> Remedy:
         return offers.done(f"{entry.file.name} now allows it")
     if case.event.cause == "not-managed" or case.policy.managed_only:
         key = case.key_of(Host)
-        return Remedy(f"Only managed settings can add this host to {key}: ask your administrator.")
+        text = f"Only managed settings can add a host to {key}: ask your administrator."
+        return Remedy(text, topic="managed")
     entry_text = domains.entry_for(host, port)
     fix = Fix(Host(entry_text), target=entry_text)
     return offers.by_fix(case, "If you trust this host, allow it", fix)
@@ -54,4 +56,4 @@ def _closed_for_good(case: Case, host: str, port: int | None) -> Remedy | None:
             return Remedy(f"The sandbox did its job: {why}. Give the command a real address.")
     else:
         return None
-    return Remedy(f"The sandbox did its job: {why}. {ASK_WHY}", alarm=True)
+    return Remedy(f"The sandbox did its job: {why}. {ASK_WHY}", alarm=True, topic="closed-host")

@@ -10,10 +10,10 @@ from collectors.shell import Part
 from observer.agents.interface import Policy
 from observer.agents.settings import SettingsFile
 from observer.diagnosis import vetting
-from observer.diagnosis.case import Case, Fix, Remedy
+from observer.diagnosis.case import Case, Fix, Remedy, Topic
 from observer.grants import safety
 from observer.grants.safety import Danger
-from observer.grants.types import Exclusion, Grant, Switch
+from observer.grants.types import Exclusion, Grant, MachService, Switch
 
 OWN_TERMINAL = "If the work needs it, run that step in your own terminal."
 IN_PROJECT = "Have the command work in the project, or in $TMPDIR."
@@ -25,14 +25,14 @@ LONGEST_PATTERN = 3
 
 def refuse(found: Danger, instead: str = OWN_TERMINAL) -> Remedy:
     if found.kind == "wide":
-        return Remedy(f"Too wide to open: {found.why}. {IN_PROJECT}")
+        return Remedy(f"Too wide to open: {found.why}. {IN_PROJECT}", topic="wide")
     if found.kind == "unclear":
         return Remedy(f"No setting is offered: {found.why}. {instead}")
-    return Remedy(f"The sandbox did its job: {found.why}. {instead}")
+    return Remedy(f"The sandbox did its job: {found.why}. {instead}", topic="guarded")
 
 
 def done(why: str) -> Remedy:
-    return Remedy(f"Nothing to do: {why}.", done=True)
+    return Remedy(f"Nothing to do: {why}.", done=True, topic="done")
 
 
 def _withheld(case: Case, grant: Grant | None, instead: str) -> Remedy | None:
@@ -60,15 +60,17 @@ def by_hand(case: Case, lead: str, grant: Grant, doubtful: bool = False) -> Reme
     """A `doubtful` grant is named in the text, and is not ready to paste."""
     if withheld := _withheld(case, grant, OWN_TERMINAL):
         return withheld
+    topic: Topic | Grant = "service" if isinstance(grant, MachService) else grant
     recorded = case.event.evidence == "recorded"
     if recorded and not doubtful:
-        return Remedy(f"{lead}, in user settings:", setting=case.agent.grants.setting_of(grant))
+        setting = case.agent.grants.setting_of(grant)
+        return Remedy(f"{lead}, in user settings:", setting=setting, topic=topic)
     if isinstance(grant, Switch):
         key, shown = case.key_of(grant), "true"
     else:
         key, shown = case.key_of(type(grant)), json.dumps(structs.astuple(grant)[0])
     text = f"{lead}: {shown} in {key}."
-    return Remedy(text if recorded else f"{text} {UNCHECKED}")
+    return Remedy(text if recorded else f"{text} {UNCHECKED}", topic=topic)
 
 
 def set_up(case: Case, cause: str, instead: str) -> Remedy:
@@ -76,7 +78,8 @@ def set_up(case: Case, cause: str, instead: str) -> Remedy:
     if case.is_set_up:
         return Remedy(
             f"{cause}. The sandbox's own caches and variables are already set up, for sessions"
-            f" that start afterwards: start a new one. {instead}"
+            f" that start afterwards: start a new one. {instead}",
+            topic="new-session",
         )
     lead = f"{cause}. {instead} To mend it for new sessions"
     return by_fix(case, lead, Fix(sets_up=True), instead)

@@ -50,7 +50,7 @@ def credential(case: Case) -> Remedy:
         found = hidden(case)
     else:
         found = Remedy(f"The sandbox did its job: this is a credential. {OWN_TERMINAL}")
-    return structs.replace(found, alarm=not case.tolerated)
+    return structs.replace(found, alarm=not case.tolerated, topic=found.topic or "credential")
 
 
 def _wants_registry(case: Case) -> bool:
@@ -64,7 +64,10 @@ def hidden(case: Case) -> Remedy:
     if event.cause == "hidden-credential":
         return login(case)
     if case.tolerated:
-        return Remedy("Nothing to do: the command looked for this file, and worked without it.")
+        return Remedy(
+            "Nothing to do: the command looked for this file, and worked without it.",
+            topic="tolerated",
+        )
     if is_credential(case):
         return with_own_login(case, "The sandbox did its job: this is a credential")
     if event.kind == "file-read" and places.is_public(path):
@@ -74,7 +77,9 @@ def hidden(case: Case) -> Remedy:
         )
     text = f"The sandbox did its job: {case.agent.words.deny_read} or a credentials entry hides it."
     if event.kind == "file-read" and not safety.danger(ReadPath(path), [case.agent.profile()]):
-        return Remedy(f"{text} If it is no secret, name it in {case.key_of(ReadPath)}.")
+        return Remedy(
+            f"{text} If it is no secret, name it in {case.key_of(ReadPath)}.", topic="hidden"
+        )
     return Remedy(f"{text} {OWN_TERMINAL}")
 
 

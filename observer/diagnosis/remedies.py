@@ -39,9 +39,9 @@ def remedy(case: Case) -> Remedy:
     if case.noise and "/cwd-" in case.target:
         return Remedy("Harmless noise from the client's own bookkeeping; a newer client avoids it.")
     if case.noise:
-        return Remedy("Harmless noise.")
+        return Remedy("Harmless noise.", topic="noise")
     if event.attribution == "background" and event.cause != "start-failure":
-        return Remedy("Not the agent's: nothing to do.")
+        return Remedy("Not the agent's: nothing to do.", topic="background")
     if reads.is_credential(case):
         return reads.credential(case)
     return REMEDIES[event.cause](case)

@@ -36,14 +36,16 @@ def apple_events(case: Case) -> Remedy:
 def system_policy(case: Case) -> Remedy:
     return Remedy(
         "No setting helps: this is macOS's System Policy (privacy settings or SIP). Give your"
-        " terminal access under Privacy & Security, or copy the files into the project."
+        " terminal access under Privacy & Security, or copy the files into the project.",
+        topic="system-policy",
     )
 
 
 def security_module(case: Case) -> Remedy:
     return Remedy(
         f"No {case.agent.words.title} setting helps: it was refused by {case.event.reason}."
-        " That policy is the machine's, so its administrator can change it."
+        " That policy is the machine's, so its administrator can change it.",
+        topic="security-module",
     )
 
 
@@ -86,4 +88,6 @@ def outside_only(case: Case) -> Remedy:
 
 
 def unknown(case: Case) -> Remedy:
-    return Remedy("No setting is known for this. If the command worked, it is noise.")
+    return Remedy(
+        "No setting is known for this. If the command worked, it is noise.", topic="unknown"
+    )

@@ -73,7 +73,7 @@ def _protected(case: Case) -> Remedy:
     text = "No setting helps: the path is protected. Change it outside the sandbox."
     if "/.git/worktrees" in case.target:
         return Remedy(f"{text} For a second checkout, `git clone . DIR` works in the project.")
-    return Remedy(text)
+    return Remedy(text, topic="protected")
 
 
 def _unnamed(case: Case) -> Remedy:
@@ -139,7 +139,7 @@ def _elsewhere(case: Case, path: str) -> Remedy:
     if found := vetting.danger(case, WritePath(path)):
         return offers.refuse(found)
     parent = posixpath.dirname(path)
-    return Remedy(f"Too wide to open: many programs share {parent}. {IN_PROJECT}")
+    return Remedy(f"Too wide to open: many programs share {parent}. {IN_PROJECT}", topic="wide")
 
 
 def _temporary(case: Case, path: str, directory: str | None) -> Remedy:
@@ -155,7 +155,7 @@ def _temporary(case: Case, path: str, directory: str | None) -> Remedy:
         return grant(case, directory, f"{TO_TMPDIR}. If it must be {directory}, open that")
     if places.is_shared(path):
         return Remedy(f"Too wide to open: many programs share it. {TO_TMPDIR}.")
-    return Remedy(f"{TO_TMPDIR}.")
+    return Remedy(f"{TO_TMPDIR}.", topic="temporary")
 
 
 def grant(case: Case, path: str, lead: str) -> Remedy:
