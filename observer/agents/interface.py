@@ -117,6 +117,9 @@ class Outputs(Protocol):
 
     def draft(self, file: SettingsFile, user: Draft, is_wanted: Callable[[str], bool]) -> Draft: ...
 
+    def managed(self, file: SettingsFile, entries: Iterable[str]) -> Draft:
+        """Stage 2 for a team, with nothing of this user's. It may refuse."""
+
     def cautions(self, file: SettingsFile, in_force: list[SettingsFile]) -> Iterator[str]:
         """What the client would ignore of the file."""
 
@@ -167,6 +170,8 @@ class Words(Struct, frozen=True):
     deny_write: str
     fail_closed: str
     forbid_retries: str
+    # What the agent calls each way out of its sandbox, where that is not our word.
+    escapes: dict[str, str] = {}
 
 
 class Agent(Struct, frozen=True):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from collectors import shell
 from collectors.inference import tools
 from collectors.inference.model import Tool
-from collectors.inference.run import platform_of
+from collectors.inference.platforms import platform_of
 from collectors.shell import Part
 from observer.agents.interface import Agent, Policy
 from observer.agents.settings import Platform, this_platform
@@ -25,9 +25,9 @@ BY_HAND = "Or, in user settings:"
 # How far back `observer fix` looks unless it is told.
 FIX_DAYS = 7
 Topic = Literal[
-    "background", "closed-host", "credential", "done", "guarded", "hidden", "loopback", "managed",
-    "new-session", "noise", "protected", "security-module", "service", "system-policy",
-    "telemetry", "temporary", "tolerated", "unknown", "wide",
+    "background", "closed-host", "credential", "done", "elsewhere", "guarded", "hidden",
+    "loopback", "managed", "new-session", "noise", "protected", "security-module", "service",
+    "system-policy", "telemetry", "temporary", "tolerated", "unknown", "wide",
 ]  # fmt: skip
 
 

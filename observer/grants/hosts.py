@@ -1,8 +1,8 @@
 """What we know of hosts by their names."""
 
 import re
-import socket
 from contextlib import suppress
+from functools import cache
 
 from observer.grants import domains
 
@@ -34,13 +34,20 @@ FORGE_LABEL = re.compile(r"(?:git|gitlab|github|gitea|forgejo|gerrit)\.")
 
 
 def _within(host: str, names: tuple[str, ...]) -> bool:
-    return f".{host}".endswith(tuple(f".{name.removeprefix('*.')}" for name in names))
+    return f".{host}".endswith(_endings(names))
+
+
+@cache
+def _endings(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f".{name.removeprefix('*.')}" for name in names)
 
 
 def literal(host: str) -> domains.Address | None:
     """The address that a host spells, in the short and numeric forms too."""
     found = domains.address(host)
     if found is None and re.fullmatch(r"(?:(?:0x[0-9a-f]+|[0-9]+)\.?){1,4}", host):
+        import socket
+
         with suppress(OSError):
             found = domains.address(socket.inet_ntoa(socket.inet_aton(host)))
     return getattr(found, "ipv4_mapped", None) or found

@@ -173,6 +173,8 @@ def _located(places: tuple[str, ...], _homes: tuple[str, ...]) -> tuple[str, ...
 
 def _inside(path: str, places: tuple[str, ...]) -> str | None:
     """Case is ignored, as macOS's file systems do."""
+    if _last_names(places).isdisjoint(path.casefold().split("/")):
+        return None
     path, stems = portable(path).casefold(), _stems(places)
     if not path.startswith(stems):
         return None
@@ -182,6 +184,12 @@ def _inside(path: str, places: tuple[str, ...]) -> str | None:
 @cache
 def _stems(places: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(place.rstrip("/").casefold() for place in places)
+
+
+@cache
+def _last_names(places: tuple[str, ...]) -> frozenset[str]:
+    """A path with none of these in it lies in none of the places, which is quick to tell."""
+    return frozenset(map(posixpath.basename, _stems(places)))
 
 
 def is_public(path: str) -> bool:

@@ -1,6 +1,5 @@
 """One cache for each profile that only sandboxed commands use, and the files that lead there."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -20,6 +19,8 @@ POINTER = "cache-path"
 
 
 def _name(agent: Agent) -> str:
+    import hashlib
+
     profile = locations.abbreviate(agent.profile().directory)
     return f"{agent.name}-{hashlib.sha256(os.fsencode(profile)).hexdigest()[:8]}"
 

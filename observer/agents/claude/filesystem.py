@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from collectors.filepolicy import FilePolicy
@@ -96,7 +97,12 @@ def _paths(entries: list[Entry]) -> tuple[str, ...]:
 
 
 def _among(path: str, places: tuple[str, ...]) -> bool:
-    return any(is_under(physical(path), _expand(place, Path())) for place in places)
+    return f"{physical(path)}/".startswith(_stems(places, os.path.expanduser("~")))
+
+
+@lru_cache(maxsize=32)
+def _stems(places: tuple[str, ...], _home: str) -> tuple[str, ...]:
+    return tuple(_expand(place, Path()).rstrip("/") + "/" for place in places)
 
 
 def skipped_on_linux(path: str) -> bool:
@@ -192,7 +198,8 @@ def judge_write(policy: Settings, path: str) -> Ruling:
     denials = _enforced(policy, [*denials, *_listed(policy, "deny")])
     grants = _grants(policy)
     files = FilePolicy(writable=_paths(grants), protected=_paths(denials))
-    own = tuple(f"{profile.directory()}/{name}" for name in CLIENTS_OWN)
+    directory = str(profile.directory())
+    own = tuple(f"{directory}/{name}" for name in CLIENTS_OWN)
     if files.protects(path, project) or _among(path, own):
         if entry := _closest(denials, path):
             return Ruling("deny", "it is write-denied", entry)
