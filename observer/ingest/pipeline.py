@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from collectors.records import Batch, Span, Unobservable
 from collectors.source import Source
@@ -13,6 +14,7 @@ from observer.store import clock, database, locks
 from observer.store.pruning import prune
 from observer.store.store import Ledger, Store
 
+Item = TypeVar("Item")
 Items = Iterable[Batch | Unobservable]
 # For each source, why it could not be read.
 Blindness = dict[str, Unobservable | None]
@@ -62,7 +64,7 @@ class Ingest:
         return blind
 
 
-def guarded(items: Items) -> Iterator[Batch | Unobservable]:
+def guarded(items: Iterable[Item]) -> Iterator[Item | Unobservable]:
     """A fault in one collector blinds its source, and leaves the others to be read."""
     try:
         yield from items
