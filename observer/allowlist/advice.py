@@ -1,7 +1,7 @@
 """A proposal, with the settings that it comes to and what else the evidence suggests."""
 
 import os
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -38,7 +38,7 @@ class Advice(Struct):
     def draft(self) -> Draft:
         if self.managed:
             new = structs.replace(self.user.emptied(), scope="managed")
-            return cast(Draft, cast(Any, self.agent.outputs).managed(new, self.proposal.entries))
+            return self.agent.outputs.managed(new, self.proposal.entries)
         return self.agent.stages.stage_two(self.user, self.proposal.entries)
 
     @property

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any, cast
 
 from msgspec import Struct, structs
 
@@ -58,7 +57,7 @@ def _managed(advice: Advice, output: Path) -> Rollout:
     if is_users or agent.files.scope_of(output) in ("project", "local"):
         raise Refusal(f"nothing was written: {output} is no place for managed settings", FAILED)
     file = require_valid(agent.files.load(output, "managed"))
-    draft = cast(Any, agent.outputs).managed(file, advice.proposal.entries)
+    draft = agent.outputs.managed(file, advice.proposal.entries)
     if refusals := list(agent.stages.refusals([], draft, False)):
         raise Refusal(f"nothing was written: {'; '.join(refusals)}", FAILED)
     inert = not file.exists and agent.files.scope_of(output) == "user"

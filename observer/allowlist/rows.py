@@ -42,7 +42,7 @@ def together(usages: list[Usage]) -> Row:
     unseen = sum(usage.coverage.commands["unseen"] for usage in usages)
     outside = [row["outside"] for row in each]
     return {
-        "status": "unobservable" if all(usage.unobservable for usage in usages) else "ok",
+        "status": "unobservable" if is_unobservable(usages) else "ok",
         "reason": "; ".join(doubts(usages)) or None,
         "agent": None,
         "window": usages[0].window.label,
@@ -57,6 +57,11 @@ def together(usages: list[Usage]) -> Row:
         "machines": [row | {"agent": one["agent"]} for one in each for row in one["machines"]],
         "agents": each,
     }
+
+
+def is_unobservable(usages: list[Usage]) -> bool:
+    """An agent whose files were read, and whose verdicts were not captured, is only a doubt."""
+    return any(usage.blind for usage in usages) or all(usage.unobservable for usage in usages)
 
 
 def doubts(usages: list[Usage]) -> list[str]:

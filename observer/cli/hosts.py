@@ -12,7 +12,15 @@ import click
 from observer import errors
 from observer.agents import registry
 from observer.agents.interface import Policies
-from observer.allowlist.rows import Row, doubts, host_rows, together, ways, with_iso_times
+from observer.allowlist.rows import (
+    Row,
+    doubts,
+    host_rows,
+    is_unobservable,
+    together,
+    ways,
+    with_iso_times,
+)
 from observer.allowlist.team import Evidence, Team, measure
 from observer.allowlist.thresholds import percent
 from observer.allowlist.usage import Usage
@@ -79,7 +87,7 @@ def hosts(**options: Any) -> int:
     else:
         show(_tables(usages))
     warn_of(doubts(usages))
-    return errors.UNOBSERVABLE if all(usage.unobservable for usage in usages) else errors.OK
+    return errors.UNOBSERVABLE if is_unobservable(usages) else errors.OK
 
 
 def _measure(options: Options, snapshot: Evidence) -> list[Usage]:

@@ -137,7 +137,7 @@ def _as_exported(denial: Denial, alarm: bool) -> Denial:
     remedy, target = denial.remedy, denial.group.target or ""
     is_part = CUT in target or PROJECT in target or denial.group.targets > 1
     if is_part and not remedy.alarm:
-        remedy = Remedy(ELSEWHERE)
+        remedy = Remedy(ELSEWHERE, topic="elsewhere")
     elif is_part:
-        remedy = Remedy(remedy.text, alarm=True)
+        remedy = Remedy(remedy.text, alarm=True, topic=remedy.topic)
     return structs.replace(denial, remedy=structs.replace(remedy, alarm=alarm or remedy.alarm))
