@@ -59,7 +59,7 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Batch
     stream.seek(offset)
     batch = Batch()
     for number, block in enumerate(blocks(stream, BLOCK), 1):
-        if number % BLOCKS_AT_ONCE == 0:
+        if number % BLOCKS_AT_ONCE == 0 and not _is_in_gap(parser):
             batch.extend(parser.take())
         if is_full(batch, offset - last.position.offset):
             stamp = PARTLY_READ
@@ -90,6 +90,11 @@ def _follow(file: File, stream: IO[bytes], parser: Parser, last: Saved) -> Batch
     elif is_transcript:
         batch.healed.append(key)
     return batch
+
+
+def _is_in_gap(parser: Parser) -> bool:
+    """Taken before its next row, a gap would run to the file's end."""
+    return isinstance(parser, transcript.TranscriptParser) and bool(parser.state.damage)
 
 
 def _awaited(parser: Parser) -> set[str]:

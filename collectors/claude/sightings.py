@@ -5,41 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from collectors import shell
 from collectors.claude.rows import Row
-from collectors.denial import Denial
 from collectors.endpoints import endpoint, split_endpoint
-from collectors.records import Command, Evidence, Sighting
-from collectors.redact import redact_host, redact_text
+from collectors.records import Sighting
+from collectors.redact import redact_host
 
 SOURCE = "claude"
 APPROVAL = "The network filter now allows "
-
-
-def of_denial(
-    key: str | None, written: str | None, command: Command, denial: Denial, evidence: Evidence
-) -> Sighting:
-    process = denial.process or shell.program_for(written, denial.subject)
-    if process and process in (written or "") and process not in (command.text or ""):
-        # What redaction took out of the command must not come back as a program's name.
-        process = None
-    return Sighting(
-        SOURCE,
-        f"{key or command.start}:{command.call}:{denial.kind}:{denial.target}",
-        command.end,
-        "transcript",
-        denial.kind,
-        denial.cause,
-        denial.operation,
-        denial.target,
-        process and redact_text(process),
-        denial.pid,
-        reason=denial.reason,
-        evidence=evidence,
-        proof="transcript",
-        session=command.session,
-        call=command.call,
-        command=command.text,
-        directory=command.project,
-    )
 
 
 def of_notice(

@@ -30,6 +30,7 @@ from collectors.records import (
     Sandboxing,
 )
 from collectors.redact import redact_command
+from collectors.sightings import of_denial
 
 NOTIFICATION = (
     r"(?s)<task-notification>\s*<task-id>([\w-]+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>"
@@ -274,7 +275,8 @@ class TranscriptParser:
     ) -> None:
         if denial.kind == "network" and denial.target and (host := denial.subject):
             remember(self.state.ports, host, split_endpoint(denial.target)[1], REMEMBERED)
-        self._batch.sightings.append(sightings.of_denial(key, written, command, denial, evidence))
+        sighting = of_denial(SOURCE, key, command.end, written, command, denial, evidence)
+        self._batch.sightings.append(sighting)
 
     def _notification(self, row: Row, text: str | None) -> None:
         if not text or not text.startswith("<task-notification>"):

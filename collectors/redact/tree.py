@@ -47,14 +47,13 @@ UNREADABLE = "\ufffd"
 MAX_DEPTH = 8
 # Far more than a stored command can hold.
 MAX_PIECES = 500
+# The bytes of the longest word that is remembered.
 SHORT = 200
 EXPANDS = rb"[$`(]"
 PLAIN_GAPS = {b"": "", b" ": " "}
-ANY = Role.ANY
+
 # It writes a node's own tokens, and yields a visit to each child that needs one.
 Visit = Iterator["Visit"]
-
-
 # A word, or a node that is no word: the first node's type, the start, the end, and the nodes.
 Group = tuple[str, int, int, list["Node"]]
 Judge = TypeVar("Judge", bound=Role | Arguments)
@@ -91,7 +90,7 @@ class _Writer:
         return self._children(node.children, kind)
 
     def _children(self, children: list["Node"], parent: str) -> Visit:
-        role = ROLES.get(parent, ANY)
+        role = ROLES.get(parent, Role.ANY)
         for kind, start, end, nodes in self._grouped(children, False):
             if kind == "variable_name" and len(nodes) == 1:
                 text = keep(self._text(nodes[0]), Role.NAME)
@@ -106,7 +105,7 @@ class _Writer:
             else:
                 text = _token(kind, self._text(nodes[0]))
                 if kind == "test_operator" and (test := usage_of("test")):
-                    role = test.options.get(self._text(nodes[0])) or ANY
+                    role = test.options.get(self._text(nodes[0])) or Role.ANY
             self._emit(self._gap(start) + text, end)
 
     def _command(self, command: "Node") -> Visit:

@@ -83,3 +83,14 @@ def test_calls_that_never_get_a_result_do_not_pile_up_in_the_cursor(home):
     found = read(session)
     pending = json.loads(found.cursors[-1].state)["state"]["pending"]
     assert len(pending) <= 401 and len(pending) + len(found.gaps) == 1000
+
+
+def test_a_gap_ends_at_the_next_row_wherever_a_block_ends(home, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK", 50)
+    session = home.session()
+    for _ in range(40):
+        session.bash("make")
+        session.write(b"not JSON" * 20 + b"\n")
+    session.bash("make")
+    gaps = read(session).gaps
+    assert len(gaps) == 40 and max(gap.end - gap.start for gap in gaps) < 1
