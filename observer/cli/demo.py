@@ -10,9 +10,14 @@ from observer.cli import page, propose
 from observer.cli.report import html_option
 from observer.events.reading import Filters
 from observer.ingest.snapshot import take
-from observer.report.as_text import as_text
+from observer.report.as_text import as_text, step_lines
 from observer.report.build import build
+from observer.report.steps import Step
+from observer.report.view import View
 from observer.terminal import paint, show
+
+EXAMPLE = "This is an example, from scripted work in the real client."
+OWN_WORK = Step("See your own work:", ["observer", "report", "--window", "7d"])
 
 
 @click.command()
@@ -27,15 +32,12 @@ def demo(html: Path | None) -> None:
     policies = capture.policies()
     with take(capture.request()) as snapshot:
         report, advice = build(snapshot, Filters(), policies), advise(snapshot, policies)
-    show(
-        [
-            "This is an example, from scripted work in the real client.",
-            "",
-            paint("$ observer report", "cyan"),
-        ]
-    )
-    show(as_text(report))
+    view = View(report, snapshot.request)
+    # The usual next step would be about the capture.
+    view.step = None
+    show([EXAMPLE, "", paint("$ observer report", "cyan"), *as_text(view)])
     show(["", paint("$ observer propose", "cyan"), *propose.as_text(advice, hint=False)])
-    show(["", "For your own work, start with `observer report --window 7d` or `observer init`."])
+    show(["", *step_lines(OWN_WORK)])
     if html:
-        page.write(html, report, advice)
+        view.step = OWN_WORK
+        page.write(html, view, advice, is_example=True)

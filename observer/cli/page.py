@@ -9,7 +9,8 @@ from observer.allowlist.team import Evidence
 from observer.cli.options import agent_of, agents_request, answer, since_init
 from observer.ingest.request import Request
 from observer.report.as_html import as_html
-from observer.report.build import Report
+from observer.report.steps import is_for_managed
+from observer.report.view import View
 from observer.terminal import warn
 
 
@@ -27,7 +28,8 @@ class Advisor:
         self._policies = Policies(agent_of({}, snapshot))
         # Standard input can be read only once.
         if self._request.files:
-            self._advice = advise(snapshot, self._policies)
+            managed = is_for_managed(self._request, self._policies.agent.name)
+            self._advice = advise(snapshot, self._policies, managed=managed)
 
     def advice(self) -> Advice | None:
         request, chosen, policies = self._request, self._request.window, self._policies
@@ -40,8 +42,8 @@ class Advisor:
         return answer(longer, lambda snapshot: advise(snapshot, policies))
 
 
-def write(path: Path, result: Report, advice: Advice | None) -> None:
-    page = as_html(result, advice)
+def write(path: Path, view: View, advice: Advice | None, is_example: bool = False) -> None:
+    page = as_html(view, advice, is_example)
     # It names the user's paths and commands, so it starts out private.
     with open(
         path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)

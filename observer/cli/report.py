@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from collectors.records import Kind
 from observer import errors
 from observer.agents.interface import Policies
-from observer.allowlist.team import Evidence
 from observer.cli.options import (
+    Options,
     agent_of,
     answer_any,
     event_options,
@@ -22,12 +22,16 @@ from observer.cli.options import (
 )
 from observer.events.reading import Filters
 from observer.ingest.request import Request
+from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import as_json
 from observer.report.as_text import as_text
-from observer.report.build import ALARM, Report
-from observer.report.merging import report_of
+from observer.report.build import ALARM, Report, build
 from observer.report.status import Status
+from observer.report.view import View
 from observer.terminal import show
+
+if TYPE_CHECKING:
+    from observer.allowlist.team import Evidence
 
 FAILING = (ALARM, *get_args(Kind))
 html_option = click.option(
@@ -46,6 +50,7 @@ def _kinds(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> se
 
 @click.command()
 @event_options
+@click.option("--verbose", "-v", is_flag=True, help="Show everything, not one screen.")
 @html_option
 @click.option(
     "--fail-on",
@@ -74,27 +79,33 @@ def report(html: Path | None, failing: set[str], **options: Any) -> int:
     request, filters = request_of(options, need="denials"), filters_of(options)
     if not html:
         result = _report(request, filters)
-        _show(result, options["as_json"])
+        _show(result, request, options)
         return result.exit_code(failing)
 
     from observer.cli import page
 
     advisor = page.Advisor(request)
     result = _report(request, filters, advisor.see)
-    _show(result, options["as_json"])
-    page.write(html, result, advisor.advice())
+    _show(result, request, options)
+    page.write(html, View(result, request), advisor.advice())
     return result.exit_code(failing)
 
 
 def _report(
-    request: Request, filters: Filters, also: Callable[[Evidence], None] = lambda _: None
+    request: Request, filters: Filters, also: Callable[["Evidence"], None] = lambda _: None
 ) -> Report:
     if not is_supported(request):
         reason = f"there is no sandbox to observe on {sys.platform}"
         return Report(request.window, filters, Status("skipped", reason=reason))
 
-    def question(snapshot: Evidence) -> Report:
-        result = report_of(snapshot, filters, Policies(agent_of({}, snapshot)))
+    def question(snapshot: "Evidence") -> Report:
+        policies = Policies(agent_of({}, snapshot))
+        if isinstance(snapshot, Snapshot):
+            result = build(snapshot, filters, policies)
+        else:
+            from observer.report.merging import merge
+
+            result = merge(snapshot, filters, policies)
         also(snapshot)
         return result
 
@@ -106,8 +117,8 @@ def _report(
         )
 
 
-def _show(result: Report, wants_json: bool) -> None:
-    if wants_json:
+def _show(result: Report, request: Request, options: Options) -> None:
+    if options["as_json"]:
         show_json(as_json(result))
     else:
-        show(as_text(result))
+        show(as_text(View(result, request, is_read_now=True), options["verbose"]))

@@ -2,25 +2,35 @@
 
 import base64
 import hashlib
-import json
-import sys
 import time
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
+from msgspec import structs
 
 from observer import __version__
 from observer.allowlist.advice import Advice
-from observer.allowlist.proposal import percent
-from observer.report import charts, suspects
-from observer.report.as_text import headline, next_step
-from observer.report.build import Report
+from observer.allowlist.rows import evidence
+from observer.allowlist.thresholds import percent
+from observer.diagnosis.case import BY_HAND
+from observer.grants import places
+from observer.report import charts, steps, unseen
+from observer.report.view import MACHINE_COLUMNS, View
 from observer.terminal import plural, printable
 from observer.window import local
 
 TEMPLATES = Path(__file__).with_name("templates")
-GROUPS_SHOWN = 2000
+FILTERS = {
+    "number": "{:,}".format,
+    "plural": plural,
+    "percent": percent,
+    "evidence": evidence,
+    "portable": places.portable,
+    "stand_in": unseen.stand_in,
+}
 
 
 def _safe(value: object) -> object:
@@ -28,7 +38,20 @@ def _safe(value: object) -> object:
     return value if isinstance(value, Markup) else printable("" if value is None else value)
 
 
-def as_html(report: Report, advice: Advice | None) -> str:
+def _lines(texts: list[str]) -> Markup:
+    return Markup("\n").join(map(printable, texts))
+
+
+def _prose(text: str) -> Markup:
+    """Set what is between backticks as code."""
+    pieces = printable(text).split("`")
+    if len(pieces) % 2 == 0:
+        return Markup.escape("`".join(pieces))
+    forms = cycle((Markup("{}"), Markup("<code>{}</code>")))
+    return Markup().join(form.format(piece) for piece, form in zip(pieces, forms, strict=False))
+
+
+def as_html(view: View, advice: Advice | None, is_example: bool = False) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -36,20 +59,19 @@ def as_html(report: Report, advice: Advice | None) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,
     )
-    environment.filters |= {"when": local, "plural": plural, "percent": percent}
+    environment.filters |= FILTERS | {"lines": _lines, "prose": _prose}
     style, script = ((TEMPLATES / f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
-    allowlist = advice.agent.stages.allowlist_of(advice.settings) if advice else {}
     return environment.get_template("report.html").render(
-        report=report,
-        headline=headline(report),
-        next_step=next_step(report),
-        denials=report.denials[:GROUPS_SHOWN],
-        settling=suspects.next_step(sys.platform),
-        timeline=charts.denials(report),
+        view=view,
+        report=view.report,
+        is_example=is_example,
+        by_hand=BY_HAND,
+        machine_columns=MACHINE_COLUMNS,
+        timeline=charts.denials(view.report, view.request.has_bundles),
         advice=advice,
-        curve=charts.new_hosts(advice.proposal) if advice else None,
-        settings=json.dumps(allowlist, indent=2).split("\n"),
+        **_allowlist(view, advice, is_example) if advice else {},
         made=local(time.time(), "%Y-%m-%d %H:%M %Z"),
         version=__version__,
         style=Markup(style),
@@ -59,3 +81,16 @@ def as_html(report: Report, advice: Advice | None) -> str:
             for text in (style, script)
         ],
     )
+
+
+def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object]:
+    agent, request = advice.agent, view.request
+    files = () if is_example else request.files
+    request = structs.replace(request, window=advice.proposal.usage.window, files=files)
+    allowlist = {} if advice.managed else agent.stages.allowlist_of(advice.settings)
+    return {
+        "curve": charts.new_hosts(advice.proposal),
+        "settings": agent.text.render(allowlist, None).decode().splitlines(),
+        "propose": partial(steps.proposing, request, agent.name, len(view.report.agents) > 1),
+        "is_local": not files,
+    }

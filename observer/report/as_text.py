@@ -1,171 +1,133 @@
-"""The report for a terminal."""
+"""The report for a terminal: one screen, or with `verbose` all of it."""
 
-import shlex
-import sys
 from collections.abc import Iterator
 
-from collectors.records import RETRY
-from observer.agents import registry
-from observer.diagnosis.case import BY_HAND
 from observer.ingest.health import SourceStatus
-from observer.report import suspects
-from observer.report.build import Denial, Report
-from observer.report.outside import Unsandboxed
-from observer.terminal import WIDTH, clip, heading, json_lines, paint, plural, width, wrap
-from observer.window import local
+from observer.report import text_blocks, unseen
+from observer.report.steps import Step
+from observer.report.text_lines import command_lines, setting_lines, stamp
+from observer.report.view import MACHINE_COLUMNS, Listing, View
+from observer.terminal import WIDTH, clip, heading, paint, plural, table, width, wrap
 
-GROUPS_SHOWN, COMMANDS_SHOWN, GAPS_SHOWN = 40, 10, 3
+# Alarms and what could not be seen take the lines that they need, and denials what is left.
+SCREEN, LEAST_FOR_DENIALS = 30, 14
+REASONS_SHOWN = COMMANDS_SHOWN = 3
 COLOURS = {"ok": "green", "violations": "red", "unobservable": "yellow", "skipped": "yellow"}
-INDENT = " " * 7
 
 
-def headline(report: Report) -> str:
-    status, when = report.status, report.window.phrase
-    if status.name == "violations":
-        least = "" if status.complete else "at least "
-        return f"VIOLATIONS: {least}{plural(report.seen, 'denial')} {when}"
-    if status.name == "ok":
-        return f"OK: no denials seen {when}"
-    if status.name == "skipped":
-        return f"SKIPPED: {status.reason}"
-    return f"UNOBSERVABLE: cannot say what was blocked {when}"
-
-
-def next_step(report: Report) -> str | None:
-    """For a report with nothing in it, what would give it something."""
-    if report.status.name == "skipped" and report.commands["unsandboxed"]:
-        return "`observer doctor` tells why, and `observer init` turns the sandbox on."
-    agents = [source for source in report.sources if source.is_agent]
-    if not agents or report.window.label == "all":
-        return None
-    if all(agent.blind and agent.blind.cause == "missing" for agent in agents):
-        first = registry.get(agents[0].name)
-        title, variable = first.words.title, first.profile().variable
-        return (
-            f"{title} has left no transcripts here (is {variable} set?)."
-            " `observer demo` shows what you would get, and `observer init` turns the sandbox on."
-        )
-    if not (report.seen or any(report.commands.values()) or report.confined):
-        return (
-            "No Bash command ran in this window. Try a longer one (--window 7d), or see an example"
-            " with `observer demo`."
-        )
-    return None
-
-
-def as_text(report: Report) -> Iterator[str]:
-    yield from _verdict(report)
-    if report.denials:
-        yield from heading("Denials")
-        for denial in report.denials[:GROUPS_SHOWN]:
-            yield from _denial(denial)
-        if (more := len(report.denials) - GROUPS_SHOWN) > 0:
-            yield f"  and {plural(more, 'more group')}: see --json, --html or `observer events`"
-    if left_out := [f"{count:,} {name}" for name, count in report.left_out.items()]:
-        yield ""
-        yield f"Left out: {' and '.join(left_out)}. --all shows them."
-    if report.suspects.total:
-        yield from _suspects(report.suspects)
-    if report.outside:
-        yield from _outside(report)
-    if report.sources:
-        yield from heading("Sources")
-        for source in report.sources:
-            yield from source_lines(source)
-    if step := next_step(report):
-        yield ""
-        yield from wrap(step)
-
-
-def _verdict(report: Report) -> Iterator[str]:
-    status = report.status
-    for line in wrap(headline(report)):
-        yield paint(line, COLOURS[status.name], bold=True)
-    if status.reason and status.name != "skipped":
-        yield from wrap(status.reason, "Cause: " if status.count is None else "Incomplete: ", "  ")
-    if report.confined and status.name == "unobservable":
-        yield "Run this in a terminal, outside the sandbox:"
-        yield from wrap(shlex.join(["observer", *sys.argv[1:]]), "  ")
-    if any(report.commands.values()):
-        counts = ", ".join(f"{count:,} {name}" for name, count in report.commands.items() if count)
-        yield f"Commands: {counts}"
-    if report.note:
-        yield from wrap(report.note, "Note: ", "  ")
-
-
-def _denial(denial: Denial) -> Iterator[str]:
-    group, remedy = denial.group, denial.remedy
-    kind = group.sample.kind
-    notes = [
-        *([f"{group.targets:,} paths"] if group.targets > 1 else []),
-        *([clip(group.process, 16)] if group.process else []),
-        *(["inferred"] if group.sample.evidence == "inferred" else []),
-        *([group.sample.attribution] if group.sample.attribution != "session" else []),
+def as_text(view: View, verbose: bool = False) -> Iterator[str]:
+    top = [*_verdict(view), *_alarms(view, verbose), *_unseen(view, verbose)]
+    if view.blocks:
+        top += heading("Denials")
+    bottom = [
+        *_listing(view, view.suspects, verbose, with_advice=True),
+        *_listing(view, view.outside, verbose, with_advice=verbose),
+        *(_machines(view) if verbose else ()),
+        *_sources(view, verbose),
+        *(["", *step_lines(view.step)] if view.step else ()),
     ]
-    lead = f"{'!' if remedy.alarm else ' '}{group.count:>5} {kind} "
-    tail = f" ({', '.join(notes)})" if notes else ""
-    target = group.target or "to an unknown target"
-    if kind in ("other", "setup"):
-        target = f"{group.operation or ''} {group.target or ''}".strip()
-    target = clip(target, max(WIDTH - len(lead) - width(tail), 12), keep_end=True)
-    yield paint(lead + target, "red" if remedy.alarm else None, bold=True) + paint(tail, dim=True)
-    if group.command:
-        yield f"{INDENT}$ {clip(group.command, WIDTH - len(INDENT) - 2)}"
-    yield from wrap(remedy.text, INDENT)
-    if remedy.fix:
-        # A break would change the command, so one that is too long stays whole.
-        yield paint(INDENT + remedy.fix.command, "cyan")
-    if remedy.fix and remedy.setting:
-        yield INDENT + BY_HAND
-    if remedy.setting:
-        yield from (paint(line, "cyan") for line in json_lines(remedy.setting, INDENT))
+    yield from top
+    if verbose:
+        yield from text_blocks.in_full(view, view.blocks)
+    else:
+        yield from text_blocks.fitted(view, max(SCREEN - len(top) - len(bottom), LEAST_FOR_DENIALS))
+    yield from bottom
 
 
-def _suspects(found: suspects.Suspects) -> Iterator[str]:
-    yield from heading(f"Suspects: {plural(found.total, 'command')}")
-    for command in found.latest[:COMMANDS_SHOWN]:
-        yield f"  $ {clip(command.text or '(command unknown)', WIDTH - 4)}"
-        yield from wrap(command.suspicion, "    ")
-    if found.total > COMMANDS_SHOWN:
-        yield f"  and {found.total - COMMANDS_SHOWN:,} more"
-    yield from wrap(suspects.next_step(sys.platform), "  ")
+def _verdict(view: View) -> Iterator[str]:
+    yield from (paint(line, COLOURS.get(view.tone), bold=True) for line in wrap(view.headline))
+    for name, value in view.facts:
+        yield from wrap(value, f"{name}: ", "  ")
 
 
-def _outside(report: Report) -> Iterator[str]:
-    total = report.commands["unsandboxed"]
-    yield from heading(f"Outside the sandbox: {plural(total, 'command')}")
-    for item in report.outside[:COMMANDS_SHOWN]:
-        yield from _unsandboxed(item)
-    if total > COMMANDS_SHOWN:
-        yield f"  and {total - COMMANDS_SHOWN:,} more"
-    if any(item.command.why == RETRY for item in report.outside):
-        yield f"  To forbid such retries: {registry.get().words.forbid_retries}"
+def _alarms(view: View, verbose: bool) -> Iterator[str]:
+    if view.alarms:
+        yield from heading("Alarms")
+        yield from text_blocks.in_full(view, view.alarms, verbose)
 
 
-def _unsandboxed(item: Unsandboxed) -> Iterator[str]:
-    command, denial = item.command, item.denial
-    yield f"  $ {clip(command.text or '(command unknown)', WIDTH - 4)}"
-    why: str = command.why or ""
-    if denial:
-        why = f"retried with {RETRY} after {denial.target or denial.kind} was denied"
-    yield from wrap(why, "    ")
+def _unseen(view: View, verbose: bool) -> Iterator[str]:
+    if view.unseen:
+        yield from heading("Could not see")
+    for item in view.unseen:
+        shown = item.reasons if verbose else item.reasons[:REASONS_SHOWN]
+        lines = [*wrap(f"{item.title}: {shown[0]}", "  ", "    ")]
+        if len(shown) > 1:
+            lines = [f"  {item.title}:", *(x for text in shown for x in wrap(text, "    - "))]
+        yield from (paint(line, "yellow") for line in lines)
+        if more := len(item.reasons) - len(shown):
+            yield f"    and {more:,} more (--verbose)"
+        if item.remedy:
+            yield from wrap(item.remedy, "    ")
 
 
-def source_lines(source: SourceStatus, detail: str = "") -> Iterator[str]:
+def step_lines(step: Step, lead: str = "Next: ") -> Iterator[str]:
+    yield from wrap(step.text, lead, "  ")
+    if step.command:
+        yield from command_lines(step.command, "  ")
+    if step.setting:
+        yield from setting_lines(step.setting, "  ")
+
+
+def _listing(view: View, listing: Listing, verbose: bool, with_advice: bool) -> Iterator[str]:
+    if not listing.total:
+        return
+    most = 1 if view.report.denials else COMMANDS_SHOWN
+    entries = listing.entries if verbose else listing.entries[:most]
+    cut = f" ({len(entries)} shown)" if 0 < len(entries) < listing.total else ""
+    yield from heading(listing.title + cut)
+    for entry in entries:
+        right = stamp(entry.when, entry.where)
+        left = clip(f"  $ {entry.command}", WIDTH - width(right) - 2)
+        yield left + " " * (WIDTH - width(left + right)) + paint(right, dim=True)
+        yield from wrap(entry.why, "    ")
+    for step in listing.advice if with_advice else ():
+        if step != view.step:
+            yield from step_lines(step, "  ")
+
+
+def _machines(view: View) -> Iterator[str]:
+    """What each could not see has been listed above."""
+    if view.report.machines:
+        yield from heading("Machines")
+        yield from table([*map(str.upper, MACHINE_COLUMNS)], (cells for cells, _ in view.machines))
+
+
+def _sources(view: View, verbose: bool) -> Iterator[str]:
+    """With no denial to show, what they cannot see is what the reader needs to know."""
+    report = view.report
+    sources = [s for s in report.sources if s.state == "observed" or unseen.stand_in(s, report)]
+    if verbose:
+        sources += [source for source in report.sources if source.state == "absent"]
+    if sources and (verbose or not report.denials):
+        yield from heading("Sources")
+        yield from (line for source in sources for line in _source(source))
+        yield from wrap(view.left_out) if view.left_out else ()
+    elif sources or view.left_out:
+        names = [f"{s.name} (UNOBSERVABLE, not needed)" if s.blind else s.name for s in sources]
+        read = f"Sources: {', '.join(names)}." if names else None
+        said = (read, view.left_out, "--verbose shows more.")
+        yield ""
+        yield from (paint(line, dim=True) for line in wrap(" ".join(filter(None, said))))
+
+
+def source_lines(source: SourceStatus, detail: str) -> Iterator[str]:
+    """A source with its first gaps, where no report lists them."""
+    yield from _source(source, detail)
+    for gap in source.gaps[:REASONS_SHOWN]:
+        yield from wrap(unseen.of_gap(gap), "    gap: ", "      ")
+    if len(source.gaps) > REASONS_SHOWN:
+        yield f"    and {plural(len(source.gaps) - REASONS_SHOWN, 'more gap')}"
+
+
+def _source(source: SourceStatus, detail: str = "") -> Iterator[str]:
     lead, rest = f"  {source.name:<12}", " " * 4
     if source.state == "absent":
         yield paint(f"{lead}absent", dim=True)
-        return
-    if source.source and source.state == "observed":
+    elif source.source and source.state == "observed":
         yield f"{lead}observed{detail}"
         yield from wrap(f"cannot see {source.source.limits}", rest)
     else:
         yield paint(f"{lead}UNOBSERVABLE", "yellow")
         yield from wrap(source.reason, rest)
         yield from wrap(f"To fix it, {source.remedy}", rest)
-    for gap in source.gaps[:GAPS_SHOWN]:
-        since = f"{local(gap.start)} to " if gap.start else "until "
-        when = f" ({since}{local(gap.end)})" if gap.end else ""
-        yield from wrap(f"gap: {gap.reason}{when}", rest, rest + "  ")
-    if len(source.gaps) > GAPS_SHOWN:
-        yield f"{rest}and {plural(len(source.gaps) - GAPS_SHOWN, 'more gap')}"

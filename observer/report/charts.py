@@ -9,6 +9,7 @@ from collectors.records import Span
 from observer.allowlist.coverage import day_of
 from observer.allowlist.proposal import Proposal
 from observer.report.build import Report
+from observer.report.labels import utc
 from observer.terminal import plural
 from observer.window import DAY, local
 
@@ -22,6 +23,7 @@ class Mark(Struct, frozen=True):
     width: float
     height: float
     label: str
+    count: int = 0
 
 
 class Lane(Struct, frozen=True):
@@ -37,7 +39,7 @@ class Chart(Struct, frozen=True):
     lanes: list[Lane] = []
 
 
-def _axis(report: Report) -> Span | None:
+def _axis(report: Report) -> Span:
     if report.window.start:
         start, end = report.window.elapsed
         return Span(start, max([end, *(minute * 60 for minute in report.minutes)]))
@@ -45,23 +47,28 @@ def _axis(report: Report) -> Span | None:
     times += [
         t for source in report.sources for gap in source.gaps for t in (gap.start, gap.end) if t
     ]
-    return Span(min(times), max(*times, min(times) + 60)) if times else None
+    return Span(min(times), max(*times, min(times) + 60))
 
 
-def denials(report: Report) -> Chart | None:
-    """Denials over time, with each source's gaps on the same axis."""
-    if not (axis := _axis(report)):
+def denials(report: Report, has_days: bool) -> Chart | None:
+    """Denials over time, with each source's gaps. With none, a chart would seem to say zero."""
+    if not report.minutes:
         return None
+    axis = _axis(report)
     length = axis.end - axis.start
-    step = next((step for step in STEPS if length / step <= BARS), length / BARS)
-    if not report.window.start:
+    steps = (step for step in STEPS if step >= DAY or not has_days)
+    step = next((step for step in steps if length / step <= BARS), length / BARS)
+    if has_days or not report.window.start:
         axis = Span(axis.start // step * step, -(-axis.end // step) * step)
         length = axis.end - axis.start
 
-    def mark(start: float, end: float, height: float, label: str) -> Mark:
+    def mark(start: float, end: float, height: float, label: str, count: int = 0) -> Mark:
         left, right = (min(max((t - axis.start) / length, 0), 1) * 100 for t in (start, end))
         width = max(right - left, 0.4)
-        return Mark(min(left, 100 - width), width, height, label)
+        return Mark(min(left, 100 - width), width, height, label, count)
+
+    def when(time: float) -> str:
+        return utc(time) if has_days else local(time, "%b %d %H:%M" if step < DAY else "%F %H:%M")
 
     counts: Counter[float] = Counter()
     for minute, count in report.minutes.items():
@@ -72,14 +79,16 @@ def denials(report: Report) -> Chart | None:
             start,
             start + step,
             max(count / peak * 100, 2),
-            f"{plural(count, 'denial')} from {local(start, '%b %d %H:%M')}",
+            f"{plural(count, 'denial')} from {when(start)}",
+            count,
         )
         for start, count in sorted(counts.items())
     ]
+    fault = report.status.reason if report.status.name == "unobservable" else None
     lanes = [
         Lane(
             source.name,
-            [mark(*axis, 100, f"unobservable: {source.reason}")] * (source.state == "unobservable")
+            [mark(*axis, 100, f"unobservable: {why}") for why in [source.reason or fault] if why]
             + [
                 mark(gap.start or axis.start, gap.end or axis.end, 100, gap.reason)
                 for gap in source.gaps
@@ -88,8 +97,8 @@ def denials(report: Report) -> Chart | None:
         for source in report.sources
         if source.state != "absent"
     ]
-    form = "%H:%M" if length < DAY / 2 else "%b %d %H:%M" if length < 4 * DAY else "%b %d"
-    ticks = [local(axis.start + length * part / 2, form) for part in range(3)]
+    times = (axis.start, axis.start + length / 2, axis.end - DAY if has_days else axis.end)
+    ticks = [*dict.fromkeys(map(when, times))]
     return Chart(bars, peak, _length(step), ticks, lanes)
 
 
@@ -122,6 +131,7 @@ def new_hosts(proposal: Proposal) -> Chart | None:
             width,
             counts[day] / (peak or 1) * 100,
             f"{plural(counts[day], 'new host')} on {day}",
+            counts[day],
         )
         for index, day in enumerate(days)
         if day in used or counts[day]

@@ -17,13 +17,15 @@ LISTED = 100
 class Unsandboxed(Struct, frozen=True):
     command: Command
     denial: Sighting | None
+    agent: str | None
 
 
 def unsandboxed(snapshot: Snapshot) -> list[Unsandboxed]:
     """The latest of them, retries first."""
     found = snapshot.commands(("unsandboxed",))
     listed = heapq.nlargest(LISTED, found, key=lambda c: (c.why == RETRY, c.start))
-    return [Unsandboxed(command, _denial_before(snapshot, command)) for command in listed]
+    agent_of = snapshot.records.agent_of
+    return [Unsandboxed(c, _denial_before(snapshot, c), agent_of(c.session)) for c in listed]
 
 
 def _denial_before(snapshot: Snapshot, retry: Command) -> Sighting | None:

@@ -16,14 +16,6 @@ from observer.terminal import plural
 # A project, and the steps that ran in it.
 Work = tuple[str | None, frozenset[tuple[str, ...]]]
 LISTED = 100
-ON_LINUX = (
-    "To see what was refused, have the agent run it again as"
-    " `observer trace -- COMMAND 2>&1 | tail -n 60`."
-)
-ON_MACOS = (
-    "The unified log has what was refused: run `observer report --all --source unified-log` in"
-    " your own terminal."
-)
 
 
 class Suspects:
@@ -33,6 +25,7 @@ class Suspects:
         self._settled: set[tuple[str, float]] = set()
         self.total = 0
         self.latest: list[Command] = []
+        self.agents: dict[str | None, str | None] = {}
 
     def settle(self, event: Event) -> None:
         if event.call and event.call.suspicion:
@@ -42,6 +35,7 @@ class Suspects:
         """Once every denial has been seen."""
         found = self._unsettled(snapshot, re.compile(process))
         self.latest = heapq.nlargest(LISTED, found, key=lambda command: command.start)
+        self.agents = {c.session: snapshot.records.agent_of(c.session) for c in self.latest}
 
     def _unsettled(self, snapshot: Snapshot, process: re.Pattern[str]) -> Iterator[Command]:
         scope, traces = snapshot.request.scope, None
@@ -89,7 +83,3 @@ def _may_run(command: Command, process: re.Pattern[str]) -> bool:
     if not (process.pattern and command.text):
         return True
     return any(process.search(part.program) for part in shell.parse(command.text).parts)
-
-
-def next_step(platform: str) -> str:
-    return ON_MACOS if platform == "darwin" else ON_LINUX

@@ -172,6 +172,7 @@ def test_text_fits_80_columns_and_has_no_control_characters(home):
     assert max(len(line) + line.count("長") for line in report.split("\n")) <= 80
     assert (
         report.index("VIOLATIONS")
+        < report.index("Could not see")
         < report.index("Denials")
         < report.index("Outside")
         < report.index("Sources")

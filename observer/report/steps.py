@@ -1,0 +1,148 @@
+"""Choose the one command to run next. It has to work as it is pasted."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from observer.agents import registry
+from observer.ingest.request import Request
+from observer.report.blocks import FOR_MANY, Block, Command
+from observer.report.build import Report
+from observer.window import DAY, UNITS, Window, between, duration, local
+
+BEFORE_ALARM = 3600
+TRACE = (
+    "To see what was refused, have the agent run it again as"
+    " `observer trace -- COMMAND 2>&1 | tail -n 60`."
+)
+UNIFIED_LOG = "The unified log has what was refused. Read it in your own terminal:"
+
+
+class Step(Struct, frozen=True):
+    """With a `block`, it is the remedy of that."""
+
+    text: str
+    command: Command = []
+    block: Block | None = None
+    setting: str | None = None
+
+
+def next_step(report: Report, request: Request, blocks: list[Block]) -> Step | None:
+    """The first that applies and can be typed."""
+    steps = _candidates(report, request, blocks)
+    return next((s for s in steps if all(word.isprintable() for word in s.command)), None)
+
+
+def settling(request: Request) -> Step:
+    """How to learn what a suspect was refused."""
+    if sys.platform != "darwin" or request.files:
+        return Step(TRACE)
+    options = ["--all", "--source", "unified-log", *_window_options(request.window)]
+    return Step(UNIFIED_LOG, ["observer", "report", *options])
+
+
+def asking(request: Request, *words: str) -> Command:
+    """A command about the same evidence, or none if that could not read it."""
+    if "-" in request.files or (request.has_bundles and words[0] == "events"):
+        return []
+    options = _window_options(request.window)
+    for name, value in (("--session", request.scope.session), ("--project", request.scope.project)):
+        if value and name not in words:
+            options += [name, value]
+    for name in request.sources if words[0] == "events" else ():
+        options += ["--source", name]
+    for name in request.files:
+        options += ["--from", name]
+    return [*map(shlex.quote, ("observer", *words, *options))]
+
+
+def is_for_managed(request: Request, agent: str) -> bool:
+    """A team's work makes managed settings, which only the default agent has."""
+    return request.has_bundles and agent == registry.DEFAULT
+
+
+def proposing(request: Request, agent: str, has_others: bool, *words: str) -> Command:
+    managed = ["--managed"] if is_for_managed(request, agent) else []
+    return asking(request, "propose", *managed, *(["--agent", agent] if has_others else []), *words)
+
+
+def _window_options(window: Window) -> list[str]:
+    """A short window would have moved on by the time that the command is run."""
+    if window.label[-1] in UNITS and duration(window.label) >= DAY:
+        return ["--window", window.label]
+    since = ["--since", local(window.start, "%FT%H:%M")] if window.start else []
+    return since + (["--until", local(window.until + 1, "%FT%T")] if window.until else [])
+
+
+def _candidates(report: Report, request: Request, blocks: list[Block]) -> Iterator[Step]:
+    is_local, status = not request.files, report.status
+    if report.confined and status.name == "unobservable":
+        again = ["observer", *map(shlex.quote, sys.argv[1:])]
+        yield Step("Run this in a terminal, outside the sandbox:", again)
+    yield from _about_alarms(request, blocks)
+    if is_local:
+        yield from _fixes(report, blocks)
+        yield from _getting_started(report)
+    if report.suspects.total:
+        yield settling(request)
+    if is_local and any(source.blind for source in report.sources) and not status.complete:
+        yield Step("Mend what could not be seen, then check it with:", ["observer", "status"])
+    yield from _going_on(report, request)
+
+
+def _about_alarms(request: Request, blocks: list[Block]) -> Iterator[Step]:
+    if not (blocks and blocks[0].first.remedy.alarm):
+        return
+    group, window = blocks[0].first.group, request.window
+    session = group.sample.session
+    if group.first:
+        start = max(window.start, group.first - BEFORE_ALARM)
+        request = structs.replace(request, window=between(start, window.until))
+    only = ("--session", session[:8]) if session else ()
+    if command := asking(request, "events", "--verdict", "all", *only):
+        who = "the first one's session" if session else "commands"
+        yield Step(f"Read the alarms above, then see what else {who} reached:", command)
+
+
+def _fixes(report: Report, blocks: list[Block]) -> Iterator[Step]:
+    """Before any grant comes what opens nothing."""
+    if any(block.first.group.sample.cause in ("start-failure", "start-path") for block in blocks):
+        yield Step("Find out why the sandbox failed to start:", ["observer", "doctor"])
+    whole = [block for block in blocks if len(block.commands) == 1]
+    lead = "Do this outside the sandbox. " if report.confined else ""
+    for block in sorted(whole, key=lambda block: block.topic != "set-up"):
+        # Its own sentence is about one tool's cache, which the command is not.
+        text = f"{FOR_MANY['set-up']}:" if block.topic == "set-up" else block.text
+        yield Step(lead + text, block.commands[0], block)
+
+
+def _getting_started(report: Report) -> Iterator[Step]:
+    if report.status.name == "skipped" and report.commands["unsandboxed"]:
+        text = "`observer init` turns the sandbox on. To see why it was off:"
+        yield Step(text, ["observer", "doctor"])
+    agents = [source for source in report.sources if source.is_agent]
+    if agents and all(agent.blind and agent.blind.cause == "missing" for agent in agents):
+        first = registry.get(agents[0].name)
+        text = (
+            f"{first.words.title} has left no transcripts here (is {first.profile().variable}"
+            " set?). `observer init` turns the sandbox on. To see what you would get:"
+        )
+        yield Step(text, ["observer", "demo"])
+    if agents and report.status.name == "ok" and not any(report.commands.values()):
+        start, end = report.window.elapsed
+        if end - start < 7 * DAY:
+            longer = ["observer", "report", "--window", "7d"]
+            yield Step("No command ran in this window. Try a longer one:", longer)
+        yield Step("No command ran in this window. To see an example:", ["observer", "demo"])
+
+
+def _going_on(report: Report, request: Request) -> Iterator[Step]:
+    text, command = "List the denials one by one:", asking(request, "events") if report.seen else []
+    if report.commands["sandboxed"]:
+        text, command = "See the allowlist that the work so far needs:", ["observer", "propose"]
+        if request.files:
+            command = proposing(request, min(report.agents, key=[*registry.PACKAGES].index), False)
+    if command:
+        yield Step(text, command)

@@ -1,0 +1,182 @@
+"""The terminal report: what it gathers, what it may cut, and the command that it ends with."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from tests.support import days, teams
+from tests.support.home import OBSERVER
+
+
+def text_of(home, *arguments, **options):
+    return home.run("report", *arguments, **options).stdout
+
+
+def fixes(text):
+    lines = text.replace("\\\n", "").splitlines()
+    return [shlex.split(line)[2:] for line in lines if line.strip().startswith("observer fix")]
+
+
+def next_command(text):
+    step = text.rpartition("\nNext: ")[2]
+    return step[step.index("\n  observer ") :].strip()
+
+
+def paste(home, command):
+    script = f'observer() {{ {shlex.quote(OBSERVER)} "$@"; }}\n{command}'
+    options = {"env": home.env, "cwd": home.project, "stdin": subprocess.DEVNULL}
+    return subprocess.run(["sh", "-c", script], capture_output=True, text=True, **options)
+
+
+def test_a_typical_day_fits_one_screen_and_gives_each_remedy_once(home):
+    days.typical_day(home)
+    text = text_of(home, "--window", "1d")
+    lines = text.splitlines()
+    assert len(lines) <= 30 and max(map(len, lines)) <= 80
+    assert re.fullmatch(r"Denied: \d{4}-\d\d-\d\d \d\d:\d\d to .*, in api, shop", lines[1])
+    assert text.count("If you trust") == 1 and "{" not in text and "--verbose has" not in text
+    assert [sorted(words) for words in fixes(text)] == [sorted(days.HOSTS), []]
+    assert next_command(text) == "observer fix"
+
+
+def test_verbose_has_every_target_and_cuts_nothing(home):
+    days.too_much(home, 30)
+    text = text_of(home, "--window", "1d", "--verbose")
+    for denial in home.report("--window", "1d")["denials"]:
+        assert denial["target"].replace(str(home.path), "~") in text
+    assert text.count("$ docker run") == 30 and "--verbose" not in text
+
+
+def test_what_is_cut_is_counted_and_is_never_an_alarm_or_a_gap(home):
+    session = home.session()
+    alarms = [f"paste{n}.test" for n in range(40)]
+    for n, host in enumerate(alarms):
+        session.refuse(host, reason=days.DENY_LISTED)
+        session.refuse(f"odd{n}.test:8123")
+        session.write(b"broken\n")
+    session.bash("ls")
+    home.configure(sources=["claude", "auditd"], audit_log="/nonexistent")
+    text, report = text_of(home), home.report()
+    assert "40 alarms" in text and all(f" {host}:443" in text for host in alarms)
+    assert text.count("did its job") == 1 and "auditd is UNOBSERVABLE" in text
+    assert f"claude has {len(report['sources'][0]['gaps'])} gap" in text
+    shown = sum(map(int, re.findall(r"^[! ] *(\d+) network", text, re.MULTILINE)))
+    assert shown + int(re.search(r"has (\d+) more denials", text)[1]) == report["count"] == 80
+
+
+def test_a_fault_is_told_beside_a_gap(home):
+    session = home.session()
+    session.write(b"broken\n")
+    session.bash("ls")
+    text = text_of(home, env={"SANDBOX_RUNTIME": "1"})
+    assert "inside a sandbox" in text and text.count("not JSON") == 1
+
+
+@pytest.mark.parametrize("ago", [300, 20 * 86400])
+def test_the_last_command_allows_the_hosts_when_it_is_pasted(home, ago):
+    home.session().refuse(days.HOSTS[0])
+    home.session(ago=ago).refuse(*days.HOSTS[1:])
+    command = next_command(text_of(home, "--window", "30d"))
+    done = paste(home, f"{command} --yes")
+    assert done.returncode == 0, done.stderr
+    allowed = json.loads(home.settings_file.read_text())["sandbox"]["network"]["allowedDomains"]
+    assert sorted(allowed) == sorted(days.HOSTS)
+    after = text_of(home, "--window", "30d")
+    assert "now allowed" in after and not fixes(after)
+
+
+def test_a_path_is_quoted_for_the_shell(home):
+    path = home.path / "my data;x"
+    path.mkdir()
+    session = home.session(cwd=home.project)
+    session.bash("./build", days.read_only(f"{path}/x"), True)
+    done = paste(home, f"{next_command(text_of(home))} --yes")
+    assert done.returncode == 0 and "~/my data;x" in home.settings_file.read_text()
+
+
+@pytest.mark.parametrize(
+    "doubtful", ["203.0.113.7", "c.test:8123", "pastebin.com", "o1.sentry.io", "169.254.169.254"]
+)
+def test_a_doubtful_host_is_not_bundled(home, doubtful):
+    home.session().refuse("a.test", doubtful, "b.test")
+    bundles = [sorted(words) for words in fixes(text_of(home, "-v")) if len(words) > 1]
+    assert bundles and all(words == ["a.test", "b.test"] for words in bundles)
+
+
+def test_a_host_that_raised_an_alarm_elsewhere_is_not_bundled(home):
+    session = home.session()
+    session.refuse("c.test:80", reason=days.DENY_LISTED)
+    session.refuse("a.test", "b.test", "c.test")
+    assert ["a.test", "b.test"] in map(sorted, fixes(text_of(home, "-v")))
+
+
+def test_what_was_read_from_output_is_not_bundled(home):
+    home.session(cwd=home.project).bash(
+        "./build", days.read_only(*(f"{home.path}/data{n}/a/x" for n in range(3))), True
+    )
+    text = text_of(home, "-v")
+    assert sorted(fixes(text)) == [[f"~/data{n}/a"] for n in range(3)]
+    assert "fix" not in next_command(text)
+
+
+def test_no_command_grants_more_than_can_be_read(home):
+    session = home.session()
+    for n in range(45):
+        session.refuse(f"h{n}.test")
+    assert [len(words) for words in fixes(text_of(home, "-v"))] == [20, 20, 5]
+    text = text_of(home)
+    assert "and 2 more like it" in text and next_command(text) == "observer propose"
+
+
+def test_after_an_alarm_the_last_command_lists_its_session(home):
+    session = home.session(ago=3 * 86400)
+    session.reach("before.test")
+    session.refuse("paste.test", reason=days.DENY_LISTED)
+    home.session().refuse("other.test")
+    listed = paste(home, next_command(text_of(home, "--window", "7d"))).stdout
+    assert "before.test" in listed and "paste.test" in listed and "other.test" not in listed
+
+
+def test_saved_evidence_never_ends_with_a_change_to_this_machine(home):
+    session = home.session()
+    session.refuse("a.test", "b.test", verdicts=[])
+    session.reach("c.test")
+    saved = home.file("saved work.jsonl", session.path.read_bytes())
+    text = text_of(home, "--from", saved, "--from", session.debug)
+    assert "(on that machine)" in text
+    assert "c.test: reached" in paste(home, next_command(text)).stdout
+    assert "Next:" not in text_of(home, "--from", "-", input=saved.read_text())
+
+
+@pytest.mark.parametrize(
+    ("work", "arguments", "command"),
+    [
+        (lambda session: None, [], "observer report --window 7d"),
+        (lambda session: None, ["--window", "8d"], "observer demo"),
+        (lambda session: session.bash("ls"), [], "observer propose"),
+        (lambda session: session.unsandboxed("ls"), [], "observer doctor"),
+    ],
+)
+def test_a_report_with_no_denial_still_has_a_next_step(home, work, arguments, command):
+    work(home.session())
+    assert next_command(text_of(home, *arguments)) == command
+
+
+def test_a_thousand_machines_fit_one_screen(home):
+    days.team(home, 1000)
+    text = text_of(home, "--from", home.path / "team")
+    assert len(text.splitlines()) <= 30 and "Machines: 1,000, of which 1,000 had" in text
+    assert re.search(r"pastebin.com:443 .* dev7.jsonl \w{3} \d\d\n", text)
+    assert re.search(r"12 hosts .* 1,000 machines", text) and not fixes(text)
+    assert "github.com (1,000 machines)" in paste(home, next_command(text)).stdout
+
+
+def test_a_machine_that_sent_no_denials_has_no_zero(home):
+    teams.send(home, "quiet", teams.week("quiet"))
+    teams.send(home, "mute", teams.week("mute", denials=None))
+    text = text_of(home, "--from", home.path / "team", "-v")
+    rows = {line.split()[0]: line.split()[-2] for line in text.splitlines() if "jsonl)  " in line}
+    assert rows == {"mute": "unknown", "quiet": "0"}
