@@ -12,7 +12,6 @@ from collectors.records import Kind, Route, Sighting, Unobservable
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist import members
-from observer.allowlist.team import Evidence
 from observer.bundles import lines
 from observer.bundles.lines import CUT, PROJECT, midnight
 from observer.bundles.pool import Pool, Sent
@@ -36,12 +35,6 @@ ELSEWHERE = (
     "A bundle has only part of this target: `observer report` on its machine has the remedy."
 )
 SEND_AGAIN = "have its machine run `observer export` again, or remove the file"
-
-
-def report_of(evidence: Evidence, filters: Filters, policies: Policies) -> Report:
-    if isinstance(evidence, Pool):
-        return merge(evidence, filters, policies)
-    return build.build(evidence, filters, policies)
 
 
 def merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
