@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import IO, cast
 
@@ -20,6 +21,7 @@ FORMATS_HINT = (
     "give a transcript, a rollout, a debug log, `log` output, audit.log, dmesg or journal output"
 )
 SNIFFED = 1 << 16
+READ_AHEAD = 3
 # A pipe cannot be read twice, so one whose start was looked at stays open.
 _peeked: dict[str, io.BufferedReader] = {}
 
@@ -77,11 +79,11 @@ def _open(
         if found := _identify(block, [form for form in owners if isinstance(form, Format)]):
             form, start = found
             first = block[start:] if form.has_title else passed + block
-            data = itertools.chain([first], data)
+            # A thread that waits for a pipe could not be stopped.
+            rest = _read_ahead(data) if file.seekable() else data
+            data = itertools.chain([first], map(_plain, rest))
             if window and form.clocks:
-                data = thinned(data, _plain, form.clocks, window)
-            else:
-                data = map(_plain, data)
+                data = thinned(data, form.clocks, window)
             return owners[form], _with_overlong(form, name, data, skipped, owners[form])
         # A pretty-printed row can begin before the line that tells its format.
         passed = (passed + block)[-SNIFFED:]
@@ -115,6 +117,17 @@ def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:
             skipped.append(block)
         else:
             yield block.data.removeprefix(BOM)
+
+
+def _read_ahead(data: Iterator[bytes]) -> Iterator[bytes]:
+    """Reading and unpacking let other threads run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = deque(reader.submit(next, data, None) for _ in range(READ_AHEAD))
+        while (block := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, data, None))
+            yield block
 
 
 def _plain(data: bytes) -> bytes:

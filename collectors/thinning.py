@@ -5,8 +5,7 @@ Every time in a block is looked at, so the rows may be in any order.
 
 import math
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from collectors.records import Span
 from collectors.source import Clock
@@ -17,38 +16,24 @@ SLACK = 60
 PIECE = 1 << 16
 # How far from the end the last rows are looked for, at first.
 TAIL = 1 << 11
-# How many blocks the reading may be ahead.
-WAITING = 2
 
 
-def thinned(
-    blocks: Iterator[bytes], tidy: Callable[[bytes], bytes], clocks: Sequence[Clock], window: Span
-) -> Iterator[bytes]:
-    """Tidied blocks of whole lines that give the same rows and gaps in the window."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
+def thinned(blocks: Iterator[bytes], clocks: Sequence[Clock], window: Span) -> Iterator[bytes]:
+    """Blocks of whole lines that give the same rows and gaps in the window."""
     span = Span(window.start - SLACK, window.end + SLACK)
-
-    def thin(block: bytes) -> bytes:
-        return _thin(tidy(block), clocks, span)
-
     kept, fault = b"", None
-    waiting: deque[Future[bytes]] = deque()
-    # Reading and scanning both let the other run.
-    with ThreadPoolExecutor(1) as helper:
-        try:
-            for block in blocks:
-                waiting.append(helper.submit(thin, block))
-                if len(waiting) > WAITING:
-                    kept += waiting.popleft().result()
-                if len(kept) > PIECE:
-                    yield kept
-                    kept = b""
-        except Exception as error:
-            # What was read before a file broke off still counts.
-            fault = error
-    if rest := kept + b"".join(future.result() for future in waiting):
-        yield rest
+    try:
+        for block in blocks:
+            kept += _thin(block, clocks, span)
+            # Each block costs a transaction, however little is left of it.
+            if len(kept) > PIECE:
+                yield kept
+                kept = b""
+    except Exception as error:
+        # What was read before a file broke off still counts.
+        fault = error
+    if kept:
+        yield kept
     if fault:
         raise fault
 
