@@ -13,7 +13,7 @@ from typing import IO, cast
 from collectors import compression
 from collectors.files import BLOCK, TOO_LONG, Block, blocks, storable
 from collectors.records import Batch, Gap, Span, Unobservable
-from collectors.source import BinaryFormat, Format, Source, Unreadable
+from collectors.source import BinaryFormat, Deferred, Format, Source, Unreadable
 from collectors.thinning import thinned
 
 GZIP, BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
@@ -46,7 +46,7 @@ def start_of(name: str) -> bytes:
 
 def read(
     name: str, sources: Sequence[Source], window: Span | None = None
-) -> Iterator[tuple[Source | None, Batch | Unobservable]]:
+) -> Iterator[tuple[Source | None, Batch | Deferred | Unobservable]]:
     """Yield each batch of a file with its source, and at least one item.
 
     Rows outside the `window` may be left out.
@@ -68,7 +68,7 @@ def _open(
     file: io.BufferedReader,
     owners: dict[Format | BinaryFormat, Source],
     window: Span | None,
-) -> tuple[Source, Iterator[Batch]]:
+) -> tuple[Source, Iterator[Batch | Deferred]]:
     magic = file.peek(16)
     for binary, source in owners.items():
         if isinstance(binary, BinaryFormat) and magic.startswith(binary.magic):
@@ -102,7 +102,7 @@ def _unpacked(file: io.BufferedReader, magic: bytes) -> IO[bytes]:
 
 def _with_overlong(
     form: Format, name: str, data: Iterator[bytes], skipped: list[Block], source: Source
-) -> Iterator[Batch]:
+) -> Iterator[Batch | Deferred]:
     yield from form.read(name, data)
     if skipped:
         gap = Gap(source.name, f"overlong:{name}", None, None, f"{TOO_LONG} in {name}")

@@ -1,20 +1,23 @@
 """Look for several patterns in one pass, at nearly the speed of memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from pyperscan import BlockDatabase, Pattern, Scan
+from pyperscan import Pattern, Scan, StreamDatabase
+
+# The matches in this much text are held at a time.
+AT_ONCE = 1 << 18
 
 
 class Scanner:
     """It is quickest when the last bytes of each pattern are rare. Other threads run meanwhile."""
 
     def __init__(self, patterns: Iterable[bytes]) -> None:
-        self._database = BlockDatabase(*map(Pattern, patterns))
+        self._database = StreamDatabase(*map(Pattern, patterns))
 
     def finds(self, data: bytes | memoryview) -> bool:
         return self._database.build(None, lambda *_: Scan.Terminate).scan(data) == Scan.Terminate
 
-    def matches(self, data: bytes) -> list[tuple[int, int]]:
+    def matches(self, data: bytes) -> Iterator[tuple[int, int]]:
         """The number of each pattern that matches, and where the match ends."""
         found: list[tuple[int, int]] = []
 
@@ -22,5 +25,8 @@ class Scanner:
             found.append((number, end))
             return Scan.Continue
 
-        self._database.build(None, note).scan(data)
-        return found
+        stream = self._database.build(None, note)
+        for start in range(0, len(data), AT_ONCE):
+            stream.scan(memoryview(data)[start : start + AT_ONCE])
+            yield from found
+            found.clear()

@@ -7,18 +7,18 @@ from typing import IO
 
 from collectors.audit import clocks
 from collectors.records import Batch
-from collectors.source import BinaryFormat, Format, Unreadable
+from collectors.source import BinaryFormat, Deferred, Format, Unreadable
 
 Blocks = Iterator[bytes]
 
 
-def _audit_log(name: str, data: Blocks) -> Iterator[Batch]:
+def _audit_log(name: str, data: Blocks) -> Iterator[Batch | Deferred]:
     from collectors.audit.scan import AuditLogParser
 
     parser = AuditLogParser()
     for block in data:
         parser.feed(block)
-        yield parser.joiner.take()
+        yield parser.joiner.defer()
     yield parser.close()
 
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 
 from collectors.audit import denials
 from collectors.audit.records import SUPPRESSED, Record, number, time_of
 from collectors.records import Batch, Gap
+from collectors.source import Deferred
 
 # Events interleave over some 60 lines, and a log has no end marker.
 OPEN_EVENTS = 512
@@ -30,7 +32,8 @@ class Joiner:
         self._open: dict[str, dict[Record, None]] = {}
         self.unlimited = False
         self._limited: list[Gap] = []
-        self._batch = Batch()
+        self._gaps: list[Gap] = []
+        self._closed: list[tuple[str, list[Record]]] = []
 
     def add(self, record: Record) -> None:
         records = self._open.get(record.event)
@@ -59,19 +62,23 @@ class Joiner:
         if start and time:
             start, end = min(start, time), max(start, time)
         gap = Gap(self.source, f"kernel:{start}:{end}", start, end, KERNEL_LOST, everywhere=True)
-        self._batch.gaps.append(gap)
+        self._gaps.append(gap)
         return True
 
     def lose(self, start: float | None, end: float | None, reason: str) -> None:
-        self._batch.gaps.append(Gap(self.source, f"lost:{start}:{end}", start, end, reason))
+        self._gaps.append(Gap(self.source, f"lost:{start}:{end}", start, end, reason))
 
     def take(self) -> Batch:
         """What the events that have been closed so far came to."""
-        batch, self._batch = self._batch, Batch()
+        return self.defer()()
+
+    def defer(self) -> Deferred:
+        """The same, with the events still to be interpreted."""
+        closed, gaps = self._closed, self._gaps
         if not self.unlimited:
-            batch.gaps += self._limited
-        self._limited = []
-        return batch
+            gaps += self._limited
+        self._closed, self._gaps, self._limited = [], [], []
+        return partial(_interpret, self.source, closed, gaps)
 
     def flush(self, may_grow: Callable[[str], bool] = lambda event: False) -> list[str]:
         """Close every event, but drop and name those whose records may still be coming."""
@@ -89,9 +96,15 @@ class Joiner:
         records = self._open.pop(event, ())
         for record in records:
             if record.type in denials.READERS or " success=no " in record.body:
-                time = time_of(event) or None
-                self._batch.sightings += denials.sightings(self.source, event, time, list(records))
+                self._closed.append((event, list(records)))
                 return
+
+
+def _interpret(source: str, events: list[tuple[str, list[Record]]], gaps: list[Gap]) -> Batch:
+    batch = Batch(gaps=gaps)
+    for event, records in events:
+        batch.sightings += denials.sightings(source, event, time_of(event) or None, records)
+    return batch
 
 
 def _complete(records: Collection[Record]) -> bool:

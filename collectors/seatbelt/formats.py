@@ -29,7 +29,7 @@ TIMESTAMP = r'p(?<="timestamp)" ?: ?"'
 # For each style of output: the start of a row, a row with its {time}, and other lines that count.
 STYLES = (
     (
-        rf"\d{{4}}-\d\d-\d\d[ T].*?Sandbox: .*?{VERDICT}",
+        rf"\d{{4}}-\d\d-\d\d[ T].{{0,200}}?Sandbox: .{{0,200}}?{VERDICT}",
         r"{time}[ \t].*(?:\nCMD64_.*)?",
         r"[ \t]*\[?\{|log: |.*\d\) (?:System Policy: )?deny",
     ),

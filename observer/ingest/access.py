@@ -11,7 +11,7 @@ from operator import itemgetter
 from msgspec import Struct
 
 from collectors.records import Batch, Span, Unobservable
-from collectors.source import Source
+from collectors.source import Deferred, Source
 from observer import locations
 from observer.confinement import confinement
 from observer.ingest import health, heartbeat, sources
@@ -140,7 +140,8 @@ def _saved(request: Request, progress: Progress | None) -> Access:
             if source := known.get(source_name):
                 statuses.setdefault(source.name, SourceStatus(source, "observed"))
             ledger = ingest.ledger(source or next(iter(known.values())))
-            if blind := ingest.commit(ledger, map(itemgetter(2), found), "saved evidence"):
+            items = (item() if callable(item) else item for _, _, item in found)
+            if blind := ingest.commit(ledger, items, "saved evidence"):
                 statuses[f"file {name}"] = SourceStatus(None, "unobservable", blind)
     fault = None if statuses else "none of the files is from the chosen sources"
     return Access(ingest.store, list(statuses.values()), fault)
@@ -148,7 +149,7 @@ def _saved(request: Request, progress: Progress | None) -> Access:
 
 def _saved_items(
     request: Request, known: list[Source]
-) -> Generator[tuple[str, str, Batch | Unobservable], None, None]:
+) -> Generator[tuple[str, str, Batch | Deferred | Unobservable], None, None]:
     """Each with the name of its file, and of its source if it has one."""
     from collectors import saved
 

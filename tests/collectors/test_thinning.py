@@ -7,7 +7,7 @@ import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from collectors import files, thinning
@@ -120,6 +120,7 @@ def seen(path, window, span):
     derandomize=True,
     database=None,
     deadline=None,
+    phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 @given(
@@ -210,3 +211,10 @@ def test_what_was_read_before_a_file_broke_off_still_counts(home, monkeypatch):
     *batches, blind = read_saved(path, Span(START + HOUR, FOREVER))
     assert "/900" in [s.target for batch in batches for s in batch.sightings]
     assert "Compressed file ended" in blind.reason
+
+
+def test_a_row_of_the_same_minute_in_another_zone_has_its_own_time(home):
+    rows = [ndjson(START, f"/{n}") for n in range(99)]
+    rows[50] = rows[50].replace("+0000", "-0800")
+    span = Span(START + HOUR, FOREVER)
+    assert [s.target for s in seen(home.file("log", "".join(rows)), span, span)[0]] == ["/50"]

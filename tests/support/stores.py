@@ -23,4 +23,4 @@ def records_of(store, *names):
 
 def read_saved(path, window=None):
     known = list(sources.available(Config(audit_log="/nonexistent")).values())
-    return [item for _, item in saved.read(str(path), known, window)]
+    return [item() if callable(item) else item for _, item in saved.read(str(path), known, window)]
