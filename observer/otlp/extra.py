@@ -1,0 +1,20 @@
+"""Load the part that needs OpenTelemetry's packages, which are an extra."""
+
+from typing import TYPE_CHECKING
+
+from observer.errors import USAGE, Refusal
+
+if TYPE_CHECKING:
+    from observer.otlp.wire import Wire
+
+
+def wire() -> "Wire":
+    try:
+        from observer.otlp.wire import Wire
+    except ImportError as error:
+        raise Refusal(
+            "OTLP needs the extra `otlp`: install observer as `sandbox-observer[otlp]`, or run"
+            " `pipx inject sandbox-observer opentelemetry-proto`",
+            USAGE,
+        ) from error
+    return Wire()
