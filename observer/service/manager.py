@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Container
 from pathlib import Path
 
-from observer import locations
+from observer import config, locations
 from observer.agents import registry
 from observer.errors import FAILED, Refusal
+from observer.ingest import sources
 from observer.terminal import printable, show
 
 TIMEOUT = 60
@@ -33,11 +34,15 @@ def daemon_command() -> list[str]:
 
 
 def daemon_environment() -> dict[str, str]:
-    """A service does not get the shell's variables, so every location is written out."""
+    """A service does not get the shell's variables, so every location is written out.
+
+    Not that of an agent which the machine lacks: a directory that is named has to be there.
+    """
+    profiles = [registry.get(name).profile() for name in sources.agents_in_use(config.load())]
     return {
         "OBSERVER_STATE_DIR": str(locations.state_dir()),
         "OBSERVER_CONFIG": str(locations.config_file()),
-        **{agent.profile().variable: str(agent.profile().directory) for agent in registry.every()},
+        **{profile.variable: str(profile.directory) for profile in profiles},
     }
 
 

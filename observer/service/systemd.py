@@ -6,12 +6,15 @@ from string import Template
 
 from platformdirs.unix import Unix
 
+from observer import config
 from observer.errors import FAILED, Refusal
 from observer.service.manager import Manager, daemon_command, daemon_environment
 
 UNIT = "observer.service"
 SYSTEMCTL = ("systemctl", "--user")
 INACTIVE = (3, 4)
+# To look a name up, glibc asks the kernel for the addresses of this machine.
+NETWORKED = "AF_UNIX AF_INET AF_INET6 AF_NETLINK"
 
 
 def quote(word: str) -> str:
@@ -36,6 +39,7 @@ class Systemd(Manager):
         return Template(Path(__file__).with_name(UNIT).read_text()).substitute(
             # The colon turns off the expansion of variables.
             command=":" + " ".join(map(quote, command)),
+            families=NETWORKED if config.load().otlp_endpoint else "AF_UNIX",
             environment=" ".join(
                 quote(f"{name}={value}") for name, value in daemon_environment().items()
             ),
