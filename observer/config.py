@@ -13,6 +13,11 @@ from observer.errors import USAGE, Refusal
 
 SOURCE_NAMES = (*registry.PACKAGES, "unified-log", "journald", "auditd")
 AlertKind = Literal["alarm", "new-host", "sandbox-off"]
+# With no place for a password or a query, since the endpoint is shown and logged.
+ENDPOINT = (
+    r"(?a)https?://(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[\da-fA-F:.]+\])"
+    r"(?::(\d{1,5}))?(?:/[\w.~%/-]*)?"
+)
 
 
 class Ignore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -35,6 +40,10 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     alert_desktop: bool = False
     alert_command: tuple[str, ...] = ()
     alert_on: tuple[AlertKind, ...] = get_args(AlertKind)
+    otlp_endpoint: str | None = None
+    otlp_headers_file: str | None = None
+    otlp_ca_file: str | None = None
+    otlp_commands: bool = False
     log_command: str = "/usr/bin/log"
     audit_log: str | None = None
     journal_dir: str | None = None
@@ -55,6 +64,7 @@ def load() -> Config:
         for rule in config.ignore:
             _check(rule)
         _check_command(config.alert_command)
+        _check_otlp(config)
     except (OSError, ValueError, RecursionError) as error:
         raise Refusal(f"{path}: {error}".replace("$.", ""), USAGE) from error
     return config
@@ -65,6 +75,20 @@ def _check_command(words: tuple[str, ...]) -> None:
         raise ValueError("`alert_command` has to start with a program's whole path")
     if any("\0" in word for word in words):
         raise ValueError("`alert_command` cannot hold a NUL character")
+
+
+def _check_otlp(config: Config) -> None:
+    if config.otlp_endpoint is not None:
+        match = re.fullmatch(ENDPOINT, config.otlp_endpoint)
+        if not match or not 0 < int(match[1] or 80) < 65536:
+            raise ValueError(
+                "`otlp_endpoint` has to be a URL such as https://otel.example:4318, with no user"
+                " or query: a token goes in `otlp_headers_file`"
+            )
+    for key in ("otlp_headers_file", "otlp_ca_file"):
+        path = getattr(config, key)
+        if path is not None and ("\0" in path or not path.startswith(("/", "~/"))):
+            raise ValueError(f"`{key}` has to be a file's whole path")
 
 
 def _check(rule: Ignore) -> None:

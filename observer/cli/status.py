@@ -21,6 +21,8 @@ from observer.ingest.snapshot import Snapshot
 from observer.report.as_json import source_json
 from observer.report.as_text import source_lines
 from observer.setup import caches
+from observer.sinks import standing
+from observer.sinks.standing import Standing
 from observer.store import database, pruning
 from observer.store.store import Store
 from observer.terminal import heading, show, wrap
@@ -37,6 +39,7 @@ class State(Struct):
     records: dict[str, int]
     # The bytes in the cache of sandboxed commands, if there is one.
     cache: int | None = None
+    sinks: list[Standing] = []
 
     def health(self, name: str) -> Health:
         return (self.beat and self.beat.health_of(name)) or Health(name)
@@ -45,7 +48,7 @@ class State(Struct):
 @click.command()
 @json_option
 def status(as_json: bool) -> int:
-    """Show the daemon, each source's health, lag and gaps, and the store's and cache's size.
+    """Show the daemon, its sinks, each source's health, lag and gaps, and the store's size.
 
     Exits 2 when a source is blind.
 
@@ -69,6 +72,7 @@ def _state(snapshot: Snapshot) -> State:
     with closing(_store()) as store:
         beat = heartbeat.read(store)
         state.size, state.records = pruning.size(store), pruning.counts(store)
+        state.sinks = list(standing.of_sinks(store, snapshot.request.config))
     if beat and beat.is_fresh:
         state.beat = beat
     state.stale = bool(beat) and not state.beat
@@ -108,6 +112,7 @@ def _as_json(state: State) -> dict[str, Any]:
             "heartbeat": window.iso(beat.time if beat else None),
         },
         "sources": sources,
+        "sinks": [sink.as_json() for sink in state.sinks],
         "store": {"directory": str(locations.state_dir()), "bytes": state.size} | state.records,
         "cache": {"directory": str(_cache()), "bytes": state.cache},
     }
@@ -142,3 +147,24 @@ def _as_text(state: State) -> Iterator[str]:
         yield from source_lines(source, lag)
         if health.canary:
             yield from wrap(f"canary: {health.canary}", "    ")
+    if state.sinks:
+        yield from heading("Sinks")
+    for sink in state.sinks:
+        yield from _sink_lines(sink, bool(state.beat))
+
+
+def _sink_lines(sink: Standing, is_running: bool) -> Iterator[str]:
+    facts: list[str] = [sink.state if is_running else "waiting for the daemon"]
+    if sink.waiting:
+        facts.append(f"{sink.waiting:,} not delivered")
+    if sink.through:
+        facts.append(f"{sink.sent:,} records sent, as of {window.local(sink.through)}")
+    yield from wrap(f"{sink.name}: {', '.join(facts)}", "  ", "    ")
+    if sink.reason:
+        yield from wrap(sink.reason, "    ")
+    if sink.dropped:
+        yield from wrap(
+            f"{sink.dropped:,} dropped, the last at {window.local(sink.dropped_at)}"
+            f" ({sink.refusal}). `observer export --format otlp` writes them again.",
+            "    ",
+        )

@@ -10,14 +10,14 @@ from contextlib import ExitStack, closing, suppress
 
 import structlog
 
-from collectors.source import Source
 from observer import __version__, errors, locations
 from observer.config import Config
 from observer.confinement import confinement
 from observer.daemon import feeds, logs, outlets
 from observer.daemon.watches import Watches
-from observer.daemon.worker import Worker
+from observer.daemon.worker import Worker, reports
 from observer.ingest import heartbeat, sources
+from observer.otlp import extra
 from observer.sinks.programs import Guard
 from observer.store import database, locks
 from observer.store.schema import VERSION
@@ -33,6 +33,8 @@ STOP_PATIENCE = 4
 def serve(config: Config, log_denials: bool) -> int:
     if sign := confinement():
         raise errors.Refusal(f"the daemon cannot see from inside a sandbox ({sign})")
+    if config.otlp_endpoint:
+        extra.wire()
     logs.configure()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -68,15 +70,16 @@ def _check_log_command(config: Config, store: Store) -> None:
         raise errors.Refusal(f"`log_command` is not safe to run: {error}", errors.FAILED) from None
 
 
-def _sources(config: Config) -> list[Source]:
+def _workers(config: Config, stop: threading.Event) -> list[Worker]:
     chosen, absent = sources.select(config)
     # An agent may be installed later.
-    return [source for source in absent if source.role == "agent"] + chosen
+    later = [source for source in absent if source.role == "agent"]
+    return [Worker(source, config, stop) for source in chosen + later]
 
 
 def _run(config: Config, log_denials: bool, store: Store, stop: threading.Event) -> int:
-    workers = [Worker(source, config, stop) for source in _sources(config)]
-    names = [worker.name for worker in workers]
+    workers = _workers(config, stop)
+    names = [health.name for health in reports(workers)]
     threads = [thread for worker in workers for thread in feeds.beside(worker)]
     threads += outlets.start(config, log_denials, store, workers, stop)
     with closing(Watches(workers)) as watches:
@@ -125,8 +128,7 @@ def _supervise(
         try:
             if store.version() != VERSION:
                 return "the store was upgraded"
-            health = [worker.report() for worker in workers]
-            heartbeat.write(store, heartbeat.Heartbeat(time.time(), os.getpid(), health))
+            heartbeat.write(store, heartbeat.Heartbeat(time.time(), os.getpid(), reports(workers)))
         except database.Error as error:
             log.warning("cannot write the heartbeat", reason=str(error))
     return None

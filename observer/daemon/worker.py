@@ -10,6 +10,7 @@ from collectors.records import Batch, Span, Unobservable
 from collectors.source import Source
 from observer import errors, locations, window
 from observer.config import Config
+from observer.ingest import sources
 from observer.ingest.heartbeat import Health
 from observer.ingest.pipeline import Ingest
 from observer.sinks.backoff import Backoff
@@ -71,6 +72,12 @@ class Worker(threading.Thread):
         if was_unproven and not self.unproven:
             self.notify(retry=True)
 
+    def is_wanted(self) -> bool:
+        """An agent that the machine lacks is not blind. It is read from when it appears."""
+        if self.source.role != "agent" or self.health.since:
+            return True
+        return self.name in sources.agents_in_use(self.config)
+
     def report(self) -> Health:
         idle = not (self._reading or self._wake.is_set())
         if self.watched and idle and self.health.through and not self.health.blind:
@@ -78,6 +85,10 @@ class Worker(threading.Thread):
         return self.health
 
     def run(self) -> None:
+        while not (self.is_wanted() or self.stop.is_set()):
+            self.caught_up.set()
+            self._wake.wait(UNWATCHED_SWEEP)
+            self._wake.clear()
         while not self.stop.is_set():
             try:
                 with closing(database.open_writable(locations.state_dir())) as store:
@@ -186,3 +197,7 @@ class Worker(threading.Thread):
         if self.stop.is_set():
             # Ends this thread between two batches, past every handler of errors.
             raise SystemExit
+
+
+def reports(workers: list[Worker]) -> list[Health]:
+    return [worker.report() for worker in workers if worker.is_wanted()]

@@ -1,10 +1,11 @@
-"""Tell whether a sandboxed command could have chosen a program that the daemon is to run."""
+"""Tell whether a sandboxed command could have chosen what the daemon runs, or where it sends."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from collectors.absence import may_exist
 from collectors.files import open_regular
 from observer import locations
 from observer.agents import registry
@@ -38,18 +39,29 @@ class Guard:
 
     def __init__(self, store: Store, cleared: dict[str, str] | None = None) -> None:
         self._cleared = {} if cleared is None else cleared
-        self._policies = [Policies(agent) for agent in registry.every()]
         self._on_record = activity.sandboxed_projects(store)
+        # An agent that was never here has default settings, and no command that runs under them.
+        self._policies = [
+            Policies(agent)
+            for agent in registry.every()
+            if agent.name in self._on_record or may_exist(agent.profile().directory)
+        ]
 
     def check_configured(self, argv: Sequence[str]) -> None:
-        """For a command that config.toml names.
+        """For a command that config.toml names."""
+        self.check_config()
+        self.check(argv)
+
+    def check_config(self, named_files: Iterable[str] = ()) -> None:
+        """For config.toml, and files that it names.
 
         Whoever writes that file also decides what is on record, so it has to be safe from a
         session in its own directory, whether or not there has been one.
         """
         config = locations.config_file()
         self._check(str(config), [str(Path.home()), str(config.parent)])
-        self.check(argv)
+        for path in named_files:
+            self._check(path, [str(Path.home())])
 
     def check(self, argv: Sequence[str]) -> None:
         """The program, its interpreter, and any argument that may be a script."""
@@ -75,7 +87,7 @@ class Guard:
             for project in (None, *likely_projects):
                 if policies[project].enabled:
                     yield project, policies[project]
-            for project in self._on_record:
+            for project in self._on_record.get(policies.agent.name, ()):
                 yield project, policies[project]
 
 

@@ -1,9 +1,11 @@
 """Small questions that the daemon puts to the store itself, with no snapshot."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import starmap
 
-from collectors.records import Command, Origin, Sighting
+from collectors.records import Command, Origin, Sighting, Span
+from observer.config import SOURCE_NAMES
 from observer.store.records import QUARTER
 from observer.store.store import COMMAND, COMMAND_TIME, SIGHTING, Store
 
@@ -56,8 +58,46 @@ def times_of_work(store: Store, origin: Origin) -> list[float]:
     return [time for (time,) in store.db.execute(query, (store.find_origin(origin),))]
 
 
-def sandboxed_projects(store: Store) -> list[str]:
-    """Those of every profile in which a command may have run in the sandbox."""
-    query = """SELECT DISTINCT project FROM commands
+def sandboxed_projects(store: Store) -> dict[str, list[str]]:
+    """Each agent's, of every profile, in which a command may have run in the sandbox."""
+    query = """SELECT DISTINCT agent, project FROM commands JOIN origins ON id = origin
         WHERE project IS NOT NULL AND sandboxing NOT IN ('unsandboxed', 'refused')"""
-    return [project for (project,) in store.db.execute(query)]
+    found: dict[str, list[str]] = {}
+    for agent, project in store.db.execute(query).fetchall():
+        found.setdefault(agent, []).append(project)
+    return found
+
+
+def fingerprints(store: Store, span: Span) -> dict[int, str]:
+    """For each quarter of an hour that has records, a text that changes when they do."""
+    sources = ",".join(f"'{name}'" for name in SOURCE_NAMES)
+    found: dict[int, str] = defaultdict(str)
+    for table, time, growth in (
+        (f"sightings WHERE source IN ({sources}) AND", "time", "count"),
+        ("commands WHERE", COMMAND_TIME, "2 * stage + original"),
+        ("captures WHERE", "end", "end - start"),
+    ):
+        query = f"""SELECT CAST({time} / {QUARTER} AS INTEGER) * {QUARTER},
+            count(*), total({growth}) FROM {table} {time} >= ? AND {time} < ? GROUP BY 1"""
+        for quarter, count, total in store.db.execute(query, span).fetchall():
+            found[quarter] += f"{time} {count} {total};"
+    return found
+
+
+def gap_keys(store: Store, span: Span) -> list[tuple[str, str, float | None]]:
+    query = """SELECT source, key, min(end, ?2) FROM gaps
+        WHERE start IS NULL OR (end >= ?1 AND start <= ?2)"""
+    return store.db.execute(query, span).fetchall()
+
+
+def pruned_until(store: Store) -> float:
+    return float(store.value("SELECT coalesce(max(end), 0) FROM gaps WHERE key = 'pruned'"))
+
+
+def forget_periods(store: Store, source: str, before: float, states_before: float) -> None:
+    """Of the cursors whose names begin with a time, drop the oldest, and the state of others."""
+    older = "source = ? AND CAST(name AS INTEGER) <= ?"
+    with store.transaction():
+        store.db.execute(f"DELETE FROM cursors WHERE {older}", (source, before))
+        query = f"UPDATE cursors SET state = x'' WHERE {older} AND state != x''"
+        store.db.execute(query, (source, states_before))

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Protocol
 
+from observer.config import Config
 from observer.errors import Refusal
 from observer.sinks.alerts.outbox import Alert
 from observer.sinks.programs import Guard, expand
@@ -67,3 +68,9 @@ class Desktop:
         # notify-send expands backslash escapes in the body, and the desktop reads it as markup.
         body = html.escape(alert.text, quote=False).replace("\\", "\\\\")
         return ["--app-name=observer", "--", alert.title, body]
+
+
+def every(config: Config) -> list[tuple[Channel, bool]]:
+    """Each, with whether it is asked for."""
+    command = config.alert_command
+    return [(Desktop(), config.alert_desktop), (UsersCommand(command), bool(command))]

@@ -43,7 +43,7 @@ class NewHosts:
         after, self._after = self._after, snapshots.newest(self._store)
         for sighting in activity.declarations(self._store, self._origin, after, self._since):
             event = Event.of(sighting, "session", "transcript")
-            event.project = sighting.directory
+            event.project, event.agent = sighting.directory, self._origin.agent
             yield event
 
     def find(self, event: Event, policies: Policies) -> Finding | None:
@@ -60,7 +60,7 @@ class NewHosts:
         allowed = "declared by a command" if event.cause == "announced" else "let through"
         text = f"{event.target} was {'refused' if event.verdict == 'denied' else allowed}"
         details = event.as_json() | {"why": "This host is not on record before."}
-        return Finding("new-host", (host,), FOREVER, time, text, details)
+        return Finding("new-host", (host, self._origin.agent), FOREVER, time, text, details)
 
     def _is_settled(self, now: float) -> bool:
         if not self.settled and self._judged_on != day_of(now):

@@ -28,17 +28,19 @@ def ran_outside(command: Command, policies: Policies) -> Finding | None:
     if not (command.why == OFF or unexplained) or not (policy.enabled or policies[None].enabled):
         return None
     why = policy.standing().why or "the settings have it on"
-    text = f"A command ran outside it in {locations.abbreviate(command.project or 'a project')}"
+    agent, where = policies.agent, locations.abbreviate(command.project or "a project")
+    text = f"A command of {agent.words.title} ran outside it in {where}"
     moment = command.end or command.start
-    details = _details(moment, why, command.project, command)
+    details = _details(agent, moment, why, command.project, command)
     return Finding("sandbox-off", (command.session,), FOREVER, moment, text, details)
 
 
 def _details(
-    moment: float, why: str, project: str | None, command: Command | None = None
+    agent: Agent, moment: float, why: str, project: str | None, command: Command | None = None
 ) -> dict[str, str | None]:
     return {
         "time": iso(moment),
+        "agent": agent.name,
         "session": command.session if command else None,
         "project": project,
         "command": command.text if command else None,
@@ -95,6 +97,7 @@ class Switches:
             self.was_on[project] = standing.state == "on"
             if was_on and standing.state != "on":
                 now, why = time.time(), printable(standing.why or "no settings file configures it")
-                text = f"In {locations.abbreviate(project or 'every project')}: {why}"
-                details = _details(now, why, project or None)
+                where = locations.abbreviate(project or "every project")
+                text = f"{self._agent.words.title}, in {where}: {why}"
+                details = _details(self._agent, now, why, project or None)
                 yield project, Finding("sandbox-off", (None, project), 0, now, text, details)

@@ -1,0 +1,1 @@
+"""Send OpenTelemetry log records to an OTLP/HTTP endpoint."""
