@@ -6,9 +6,10 @@ so they are joined by the command's text.
 
 from urllib.parse import unquote
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from collectors.codex import outputs, rows, scripts
+from collectors.codex.call import Call, escalation_of
 from collectors.codex.findings import ENDED_BY_CODEX
 from collectors.codex.outputs import Answer, Result
 from collectors.codex.scripts import Ask, Script
@@ -20,44 +21,9 @@ from collectors.redact import redact_command
 NOT_THE_MODELS = ("user_shell", "unified_exec_interaction")
 # Of a call's results, only this many and this much of each is kept to compare its output with.
 MAX_SEEN, MAX_COMPARED = 200, 100_000
+MAX_OPEN = 200
 # An item's start is noted up to this many seconds after its command's real one.
 SLACK = 1
-
-
-class Call(Struct):
-    """`open` has the commands that have told nothing yet, and `seen` the results of the items."""
-
-    id: str
-    start: float
-    script: Script
-    is_script: bool
-    open: dict[int, Ask]
-    seen: list[Result] = []
-    cell: str | None = None
-    # How many numbers its commands have taken, which a loop makes more than it has asks.
-    rounds: int = 0
-    # Whether one of its commands ended the script.
-    broken: bool = False
-
-    def id_of(self, number: int) -> str:
-        return f"{self.id}:{number}" if number else self.id
-
-    @property
-    def may_loop(self) -> bool:
-        return any(ask.text is None for ask in self.script.asks) and not self.script.polls
-
-    def ask(self, number: int) -> Ask:
-        return self.open.get(number) or Ask(None, None, _escalated(self.script.asks))
-
-    def likeliest(self, result: Result) -> int:
-        """The open command with most words in its output, else one more round of a loop."""
-        tail = result.output[-2000:]
-
-        def shared(number: int) -> int:
-            words = (self.open[number].text or "").replace("/", " ").split()[:50]
-            return sum(word.strip("'\"") in tail for word in words if len(word) > 2)
-
-        return max(self.open, key=shared, default=self.rounds)
 
 
 class Calls:
@@ -87,6 +53,8 @@ class Calls:
         if script.asks or script.polls:
             asks = dict(enumerate(script.asks))
             self.open[call_id] = Call(call_id, now, script, name == "exec", asks)
+        if len(self.open) > MAX_OPEN:
+            self._close(next(iter(self.open.values())), Answer("cut"), now)
 
     def _wait(self, call_id: str, arguments: str) -> None:
         for call in self.open.values():
@@ -97,7 +65,7 @@ class Calls:
         if item.source in NOT_THE_MODELS:
             return
         thread, written = self._thread, scripts.command_of(item.command)
-        job = self._job_of(item, written, started)
+        job = self._job_of(item, written, started, now)
         if item.cwd:
             job.directory = unquote(item.cwd.removeprefix("file://"))
         output = rows.text_of(item.aggregated_output)
@@ -108,28 +76,31 @@ class Calls:
             thread.untraced(job, now)
         else:
             thread.settle(job, Result(output, item.exit_code), written, now)
-        seen = Result((output or "")[:MAX_COMPARED], item.exit_code, item.process_id)
+        self._show_to_open_calls(item, output or "")
+
+    def _show_to_open_calls(self, item: rows.Item, output: str) -> None:
+        ends = output[:MAX_COMPARED] + output[MAX_COMPARED:][-1000:]
+        seen = Result(ends, item.exit_code, item.process_id)
         for call in self.open.values():
             call.broken = call.broken or item.exit_code in (None, ENDED_BY_CODEX)
             call.seen.append(seen)
             del call.seen[:-MAX_SEEN]
 
-    def _job_of(self, item: rows.Item, written: str, started: float) -> Job:
-        waiting = self._thread.state.waiting
+    def _job_of(self, item: rows.Item, written: str, started: float, now: float) -> Job:
+        waiting = self._thread.waiting(now)
         if waiting and (job := _late(waiting, item, written, started, bool(self.open))):
             waiting.remove(job)
             return job
         calls = [self.open[item.id]] if item.id in self.open else list(self.open.values())
         for wanted in (written, None):
             for call in calls:
-                for number, ask in call.open.items():
-                    if ask.text == wanted or (wanted is None and call.id == item.id):
-                        return self._begin(call, number, written)
+                if (number := call.asking(wanted, item)) is not None:
+                    return self._begin(call, number, written)
         # A loop runs the same place in a script again.
         asks = [ask for call in calls for ask in call.script.asks]
         fitting = [ask for ask in asks if ask.text == written] or asks
         start = max((call.start for call in calls), default=started)
-        return self._thread.begin(item.id, start, Ask(written, None, _escalated(fitting)))
+        return self._thread.begin(item.id, start, Ask(written, None, escalation_of(fitting)))
 
     def _begin(self, call: Call, number: int, written: str | None = None) -> Job:
         ask = call.ask(number)
@@ -137,7 +108,7 @@ class Calls:
         call.rounds = max(call.rounds, number + 1)
         if ask.text is None and written:
             computed = [other for other in call.script.asks if other.text is None]
-            ask = Ask(written, ask.directory, _escalated(computed))
+            ask = Ask(written, ask.directory, escalation_of(computed))
         return self._thread.begin(call.id_of(number), call.start, ask)
 
     def output(self, payload: rows.Payload, now: float) -> None:
@@ -146,7 +117,7 @@ class Calls:
         # A script's `notify` makes an output that has a name.
         if call is None or (payload.name and call.is_script):
             return
-        if not (call.is_script or call.open or call.script.polls):
+        if not (call.open or call.script.may_loop or call.script.polls):
             del self.open[call.id]
             return
         parts = rows.parts_of(payload.output) or []
@@ -173,14 +144,14 @@ class Calls:
                 results += found
             else:
                 loose.append(text)
-        news = _not_seen(results, call.seen)
+        news = call.news_in(results)
         for done, result in enumerate(news):
             self._take_result(call, result, len(news) - done >= len(call.open), now)
         if answer.killed and call.open and not any(answer.killed in text for text in known):
             self._take_result(call, Result(answer.killed, ENDED_BY_CODEX), False, now)
             call.broken = True
         for text in loose[:MAX_SEEN]:
-            if call.open or call.may_loop:
+            if call.open or (call.script.may_loop and not call.script.polls):
                 self._take_loose_text(call, outputs.without(text, known), now)
 
     def _take_result(self, call: Call, result: Result, in_order: bool, now: float) -> None:
@@ -208,7 +179,7 @@ class Calls:
     def _settle(self, call: Call, number: int, result: Result, now: float) -> None:
         written, job = call.ask(number).text, self._begin(call, number)
         self._thread.settle(job, result, written, now)
-        self._thread.wait_for_item(job, now)
+        self._thread.waiting(now).append(job)
 
     def _close(self, call: Call, answer: Answer, now: float) -> None:
         del self.open[call.id]
@@ -219,7 +190,7 @@ class Calls:
                 self._thread.unrun(job, now)
             else:
                 self._thread.untraced(job, now)
-                self._thread.wait_for_item(job, now)
+                self._thread.waiting(now).append(job)
 
     def close_all(self, now: float) -> None:
         """The thread has gone on, so no output will come."""
@@ -246,36 +217,16 @@ def _late(
     for job in waiting:
         if job.command.call == item.id or (job.process and job.process == item.process_id):
             return job
-    text = redact_command(written)
-    unnumbered = [job for job in waiting if not job.process and job.command.text in (text, None)]
-    for job in sorted(unnumbered, key=lambda job: job.command.text is None):
-        # With a call open, an item that began since the last one ended is the open one's.
-        if job.command.start <= started <= (job.command.end or 0) + (0 if busy else SLACK):
-            job.command = structs.replace(job.command, text=text)
-            return job
-    return None
-
-
-def _escalated(asks: list[Ask]) -> bool | None:
-    """What they all say, if they agree."""
-    answers = {ask.escalated for ask in asks}
-    return answers.pop() if len(answers) == 1 else None
-
-
-def _not_seen(results: list[Result], seen: list[Result]) -> list[Result]:
-    """Those that no item has told. A printed output can be cut short, or be only the last piece."""
-    ended = {item.process for item in seen}
-    results = [
-        result for result in results if result.status is not None or result.process not in ended
+    # With a call open, an item that began since the last one ended is the open one's.
+    slack = 0 if busy else SLACK
+    fitting = [
+        job
+        for job in waiting
+        if not job.process and job.command.start <= started <= (job.command.end or 0) + slack
     ]
-    for exactly in (True, False):
-        rest = []
-        for result in results:
-            for index, item in enumerate(seen):
-                if item.status == result.status and (not exactly or item.output == result.output):
-                    del seen[index]
-                    break
-            else:
-                rest.append(result)
-        results = rest
-    return results
+    for wanted in (redact_command(written), None) if fitting else ():
+        for job in fitting:
+            if job.command.text == wanted:
+                job.command = structs.replace(job.command, text=redact_command(written))
+                return job
+    return None

@@ -21,6 +21,8 @@ READ = {
     *OUTPUTS,
 }
 SAVED_RULE = r"Allowed network rule saved in execpolicy \(allowlist\): (\S+)"
+# Seconds in which a copy is written, and no model has answered yet.
+COPYING = 1
 # Gives the allow rules that a fork began with.
 Inherit = Callable[[Base], list[list[str]] | None]
 
@@ -81,19 +83,20 @@ class RolloutParser:
             return
         if state.damage:
             self._close_damage(now)
-        if kind == "task_started":
+        if kind in ("task_started", "session_meta"):
             self._calls.close_all(state.time or now)
             self._note_turn()
-            state.turn_since = now
         state.time = now
-        if kind == "session_meta":
-            self._begin(payload)
+        if kind == "task_started":
+            state.turn_since = now
+        elif kind == "session_meta":
+            self._begin(payload, now)
         elif kind == "turn_context":
             state.turn = turns.turn_of(payload)
         elif kind == "world_state":
             stated = rows.prefixes_of(row)
             state.prefixes = state.prefixes if stated is None else stated
-        elif (row.ordinal or 0) >= state.first_own:
+        elif (row.ordinal or 0) >= state.first_own and now >= state.own_since:
             self._work(kind, payload, now)
 
     def _work(self, kind: str, payload: rows.Payload, now: float) -> None:
@@ -115,11 +118,15 @@ class RolloutParser:
         self._read("", row)
         self.lose("a command is in a row of a type that we do not know")
 
-    def _begin(self, meta: rows.Payload) -> None:
+    def _begin(self, meta: rows.Payload, now: float) -> None:
         state = self.state
-        # A subagent's file can begin with a copy of its parent's rows.
-        if state.thread and state.first_own:
+        if state.thread == meta.id and meta.id:
             return
+        if state.thread and state.turn_since is None:
+            # A copy of a parent's rows follows. Older clients do not say where it ends.
+            state.own_since = 0 if state.first_own else now + COPYING
+            return
+        state.turn_since, state.own_since, state.prefixes = None, 0, None
         state.thread, state.originator, state.version = meta.id, meta.originator, meta.cli_version
         state.turn = turns.Turn(directory=meta.cwd)
         state.first_own = meta.subagent_history_start_ordinal or 0

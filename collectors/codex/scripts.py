@@ -18,7 +18,11 @@ ESCALATED = "require_escalated"
 STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 TOOL = r"exec_command|write_stdin"
-SITE = rf"""(?s)(?:\b({TOOL})\b|\[["']({TOOL})["']\])(\s*\(\s*\{{)?|{STRING}|{COMMENT}"""
+REPEATING = r"\b(?:for|while|function)\b|=>"
+SITE = (
+    rf"""(?s)(?:\b({TOOL})\b|\[["']({TOOL})["']\])(\s*\(\s*\{{)?"""
+    rf"|({REPEATING})|{STRING}|{COMMENT}"
+)
 FIELD = rf"""(?s)\s*["']?(\w+)["']?\s*:\s*({STRING}|\d+)\s*(?=[,}}])"""
 TOKEN = rf"(?s){STRING}|{COMMENT}|[,(){{}}\[\]]"
 ESCAPE = r"(?s)\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))"
@@ -36,11 +40,14 @@ class Ask(Struct, frozen=True, gc=False):
 
 
 class Script(Struct, gc=False):
-    """`polls` has the process of each `write_stdin`. `in_order` is whether one runs at a time."""
+    """`polls` has the process of each `write_stdin`. `in_order` is whether one runs at a time,
+    and `may_loop` whether one ask can run many commands.
+    """
 
     asks: list[Ask] = []
     polls: list[str | None] = []
     in_order: bool = True
+    may_loop: bool = False
 
     def add(self, tool: str, given: dict[str, Any], escalated: bool | None = False) -> None:
         """`escalated` holds unless the arguments say."""
@@ -79,11 +86,15 @@ def of_source(source: str) -> Script:
     position = 0
     while site := pattern(SITE).search(source, position):
         position, tool = site.end(), site[1] or site[2]
-        if tool and site[3]:
+        if site[4]:
+            script.may_loop = True
+        elif tool and site[3]:
             given, is_whole, position = _literal_fields(source, position)
             script.add(tool, given, False if is_whole else may_escalate)
         elif tool or (site[0][0] == "`" and "tools.exec_command(" in site[0].partition("${")[2]):
             script.add(tool or "exec_command", {}, may_escalate)
+            # The tool may have been given another name.
+            script.may_loop = True
     return script
 
 

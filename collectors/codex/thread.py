@@ -16,6 +16,7 @@ from collectors.records import (
     ANSWERED,
     CALLED,
     OVERDUE,
+    RETRY,
     Batch,
     Command,
     Evidence,
@@ -45,13 +46,15 @@ class Job(Struct, gc=False):
 class State(Struct, omit_defaults=True):
     """All that must be carried from one read of a file to the next. It holds no raw text.
 
-    Rows before `first_own` are a parent's. The commands in `waiting` have had no item yet.
+    Rows before the ordinal `first_own`, or the time `own_since`, are copies of a parent's. The
+    commands in `waiting` have had no item yet.
     """
 
     thread: str | None = None
     originator: str | None = None
     version: str | None = None
     first_own: int = 0
+    own_since: float = 0
     time: float | None = None
     turn: Turn = field(default_factory=Turn)
     turn_since: float | None = None
@@ -98,10 +101,17 @@ class Thread:
     def untraced(self, job: Job, now: float) -> None:
         is_suspect = job.command.sandboxing != "unsandboxed" and not job.denied
         self._update(job, end=now, stage=OVERDUE, suspicion=NO_TRACE if is_suspect else None)
+        if job.command.why == RETRY:
+            # It may never have been reached, or approved.
+            unproven = structs.replace(job.command, sandboxing="unknown", why=None)
+            self._commands[unproven.call] = unproven
 
-    def wait_for_item(self, job: Job, now: float) -> None:
-        waiting = [other for other in self.state.waiting if _may_come(other, now)]
-        self.state.waiting = [*waiting[-MAX_WAITING:], job]
+    def waiting(self, now: float) -> list[Job]:
+        """The commands whose item may still come."""
+        waiting = self.state.waiting
+        if waiting:
+            waiting[:] = [job for job in waiting[-MAX_WAITING:] if _may_come(job, now)]
+        return waiting
 
     def settle(self, job: Job, result: Result, written: str | None, now: float) -> None:
         """Take in a result, or one more piece of that of a command which runs on."""

@@ -1,6 +1,5 @@
 """The policy of one turn, and whether a command ran in the sandbox under it. No field says so."""
 
-import posixpath
 import shlex
 from collections.abc import Iterator
 from typing import Literal
@@ -11,7 +10,7 @@ from msgspec import Struct
 from collectors.caching import pattern
 from collectors.codex import rows
 from collectors.filepolicy import FilePolicy
-from collectors.paths import closest
+from collectors.paths import absolute, closest, physical
 from collectors.records import EXCLUDED, OFF, RETRY, Escape, Sandboxing
 
 SPECIAL_PATHS = {"root": "/", "slash_tmp": "/tmp", "tmpdir": "/var/folders/*/*/T"}
@@ -98,21 +97,21 @@ def turn_of(context: rows.Payload) -> Turn:
 
 def _files(entries: list[Entry], project: str) -> Files:
     def having(*accesses: str) -> tuple[str, ...]:
-        paths = (_path(entry.path, project) for entry in entries if entry.access in accesses)
-        return tuple(filter(None, paths))
+        paths = (_path(entry.path) for entry in entries if entry.access in accesses)
+        return tuple(physical(absolute(path, project)) for path in paths if path)
 
     writable, read_only = having("write"), having("read")
-    metadata = (posixpath.join(project, name) for name in METADATA)
+    metadata = (physical(absolute(name, project)) for name in METADATA)
     protected = (*read_only, *(path for path in metadata if path not in writable))
     return Files(having("deny", "none"), read_only + writable, writable, protected)
 
 
-def _path(place: Place, project: str) -> str | None:
+def _path(place: Place) -> str | None:
     special = place.value
     if special is None:
         return place.path or place.pattern
     if special.kind == "project_roots":
-        return posixpath.normpath(posixpath.join(project, special.subpath or ""))
+        return special.subpath or "."
     return SPECIAL_PATHS.get(special.kind)
 
 
@@ -144,6 +143,9 @@ def _is_ruled(command: str | None, prefixes: list[list[str]] | None) -> bool | N
         return False
     if command is None:
         return None
+    program = next(iter(command.split(None, 1)), "")
+    if prefixes and not any(prefix[0] in program for prefix in prefixes if prefix):
+        return False
     parts = 0
     for words in _plain_parts(command):
         if not words or (prefixes and not any(_begins(words, prefix) for prefix in prefixes)):

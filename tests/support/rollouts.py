@@ -38,7 +38,7 @@ def profile(cwd="/home/dev/project", network="enabled", **paths):
 class Rollout:
     def __init__(
         self, codex, ago=300, cwd="/home/dev/project", permissions=None, prefixes=(),
-        approval="on-request", **meta,
+        approval="on-request", copied=None, **meta,
     ):  # fmt: skip
         self.id, self.cwd, self.time = str(uuid.uuid4()), str(cwd), time.time() - ago
         self.path = codex / f"sessions/2027/01/02/rollout-2027-01-02T10-00-00-{self.id}.jsonl"
@@ -47,6 +47,8 @@ class Rollout:
         self.ordinal = 0
         meta = {"id": self.id, "originator": "codex-tui", "cli_version": "0.177.4"} | meta
         self.row("session_meta", cwd=self.cwd, **meta)
+        if copied:
+            self.row("session_meta", id=copied.id)
         if prefixes is not None:
             self.rules(prefixes)
         self.turn(permissions, approval)
