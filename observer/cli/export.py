@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from observer.cli.options import (
 from observer.export import bundle
 from observer.ingest.snapshot import Snapshot
 from observer.terminal import discard, warn
+from observer.window import Window
 
 
 @click.command()
@@ -37,7 +38,14 @@ from observer.terminal import discard, warn
     help="Write it to this file, which only you can read.",
 )
 @click.option("--commands", is_flag=True, help="Add a redacted command to each host and denial.")
-def export(output: str, commands: bool, **options: Any) -> int:
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["bundle", "otlp"]),
+    default="bundle",
+    help="A bundle (the default), or OpenTelemetry log records.",
+)
+def export(output: str, commands: bool, form: str, **options: Any) -> int:
     """Write a bundle of hosts and denials for your team to merge.
 
     It has no command text, user name, project name or home path. The window is the time since
@@ -50,15 +58,28 @@ def export(output: str, commands: bool, **options: Any) -> int:
     inputs = [name for name in options["files"] if name != "-"]
     if output != "-" and os.path.exists(output) and any(map(Path(output).samefile, inputs)):
         raise click.UsageError("--output would overwrite a file given with --from")
+    render = _otlp() if form == "otlp" else _bundle
     request = request_of(options, since_init)
     window = request.window
 
     def write(snapshot: Snapshot) -> int:
-        _write(output, encode(bundle.lines(snapshot, window, commands)))
+        _write(output, render(snapshot, window, commands))
         warn_of(snapshot.shortcomings)
         return errors.UNOBSERVABLE if snapshot.blind else errors.OK
 
     return answer(structs.replace(request, window=bundle.from_midnight(window)), write)
+
+
+def _bundle(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[bytes]:
+    return encode(bundle.lines(snapshot, window, with_commands))
+
+
+def _otlp() -> Callable[[Snapshot, Window, bool], Iterator[bytes]]:
+    """Without the extra, it refuses before anything is read."""
+    from observer.otlp import export, extra
+
+    extra.wire()
+    return export.lines
 
 
 def _write(output: str, chunks: Iterable[bytes]) -> None:

@@ -206,3 +206,11 @@ def test_the_kernels_rows_name_nobody_and_count_once_for_two_profiles(home):
     report = home.report("--from", home.path / "team")
     assert report["count"] == home.report()["count"] == 3
     assert [d["target"] for d in report["denials"] if d["alarm"]] == ["~/.aws/credentials"]
+
+
+def test_otlp_names_nobody_either(home):
+    pytest.importorskip("opentelemetry.proto")
+    planted_work(home)
+    done = home.run("export", "--format", "otlp")
+    assert all("resourceLogs" in line for line in lines(done)) and "new.example" in done.stdout
+    assert [name for name in PLANTED if name in done.stdout] == []
