@@ -76,11 +76,8 @@ def test_new_work_is_sent_once_across_restarts_and_history_is_not(home, daemon, 
     assert [record["server.address"] for record in verdicts] == ["a.test", "down.test"]
     assert (verdicts[0]["session.id"], verdicts[0]["tool_use_id"]) == (session.id, call)
     request = receiver.requests[0]
-    assert (
-        request["path"] == "/v1/logs"
-        and PROTOBUF.items()
-        <= dict((name.title(), value) for name, value in request["headers"].items()).items()
-    )
+    assert request["path"] == "/v1/logs"
+    assert request["headers"]["Content-Type"] == PROTOBUF["Content-Type"]
     assert (standing(home)["state"], standing(home)["dropped"]) == ("ok", 0)
 
 
