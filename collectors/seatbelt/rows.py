@@ -24,11 +24,11 @@ STAMP = re.compile(
 )
 # The columns in which `log` names the kernel: in the compact and syslog styles, and in its default.
 KERNEL = r"[\w.-]++ ++kernel\[0(?::\w++)?\]:?|0x\w++ ++\w++ ++0x\w++ ++0 ++0 ++kernel:"
-# All that comes before the message in such a row.
+# Such a row: all before its message, the three parts of its time, its message, and any tag.
 KERNEL_ROW = re.compile(
-    rf"{STAMP.pattern} ++(?:{KERNEL}) (?:\(Sandbox\) )?"
-    rf"(?=(?:\d++ duplicate reports? for )?{POLICY.pattern})",
-    re.ASCII,
+    rf"^({STAMP.pattern} ++(?:{KERNEL}) (?:\(Sandbox\) )?)"
+    rf"((?:\d++ duplicate reports? for )?{POLICY.pattern}.*)(?:\n(CMD64_.*))?\n?",
+    re.ASCII | re.MULTILINE,
 )
 ROW = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|\S+\s+\d\d:\d\d:\d\d\.\d|\w{3} +\d+ \d\d:\d\d")
 # Who wrote a text row: `name[pid` (compact, syslog), `pid ttl name:` (default), or a column.
@@ -71,8 +71,7 @@ class LogParser:
 
     def read(self, data: bytes, last: bool = False) -> Batch:
         """What whole lines come to. Unless they are the `last`, a row may go on in the next."""
-        if data:
-            self._feed(data.decode(errors="replace"))
+        self._feed(data.decode(errors="replace"))
         if last:
             self._close_text()
             if self._objects.inside:
@@ -82,19 +81,29 @@ class LogParser:
         return batch
 
     def _feed(self, text: str) -> None:
-        objects = self._objects
-        for line in objects.lines(text):
-            if (found := KERNEL_ROW.match(line)) and not objects.inside:
-                self._close_text()
-                self._open = found[0], line[found.end() :], _time_of(found), "kernel"
-            elif self._open and self._continues(line):
+        """One pass finds the rows of the kernel. What lies between them is read line by line."""
+        parts = iter(KERNEL_ROW.split(text) if " kernel" in text else [text])
+        self._lines(next(parts))
+        for prefix, minute, seconds, zone, message, tag, rest in zip(*[parts] * 7, strict=True):
+            if self._objects.inside:
+                self._lines(f"{prefix}{message}\n{rest}")
+                continue
+            self._close_text()
+            self._open = prefix, message, _time_of(minute, seconds, zone), "kernel"
+            self._sequel = tag or ""
+            if rest:
+                self._lines(rest)
+
+    def _lines(self, text: str) -> None:
+        for line in self._objects.lines(text) if text else ():
+            if self._open and self._continues(line):
                 self._sequel = self._sequel or line
-            else:
-                self._close_text()
-                if not objects.takes(line):
-                    self._line(line)
-                elif whole := objects.add(line):
-                    self._json(whole)
+                continue
+            self._close_text()
+            if not self._objects.takes(line):
+                self._line(line)
+            elif whole := self._objects.add(line):
+                self._json(whole)
 
     def _advance(self, time: float | None) -> None:
         if self._lost:
@@ -227,8 +236,7 @@ def _minute(stamp: str, zone: str | None) -> float | None:
         return None
 
 
-def _time_of(stamp: re.Match[str]) -> float | None:
-    minute, seconds, zone = stamp.groups()
+def _time_of(minute: str, seconds: str, zone: str | None) -> float | None:
     start = _minute(minute, zone)
     return start and start + float(seconds)
 
@@ -236,4 +244,4 @@ def _time_of(stamp: re.Match[str]) -> float | None:
 def parse_time(text: str) -> float | None:
     """A time with no zone is local. A row with no date has no time."""
     found = STAMP.match(text)
-    return _time_of(found) if found else None
+    return _time_of(*found.groups()) if found else None
