@@ -30,6 +30,8 @@ INDEXES = """
     CREATE INDEX IF NOT EXISTS unresolved ON sightings (key) WHERE cause = 'unresolved';
     CREATE INDEX IF NOT EXISTS reports ON sightings (id) WHERE route = 'sandboxd'
 """
+# The columns after these serve a kernel row only before it is stored.
+OF_KERNEL = SIGHTING.partition(", ppid")[0]
 # A declaration is no verdict: it only says what a command was free to reach.
 IN_TRANSCRIPT = "route = 'transcript' AND cause != 'announced'"
 RESOLVED = f"""count - coalesce((SELECT max(u.count) FROM sightings u INDEXED BY unresolved
@@ -118,7 +120,7 @@ class Records:
         alone = f"route = 'sandboxd' AND NOT {HAS_KERNEL_TWIN}"
         stored = "1" if through is None else f"+id <= {through}"
         condition = f"{sums.others} AND (route IN ('kernel', 'syscall') OR {alone}) AND {stored}"
-        return chain(sums.sightings, self._sightings(span, condition, values=sums.values))
+        return chain(sums.sightings, self._sightings(span, condition, OF_KERNEL, sums.values))
 
     def transcript_rows(self, span: Span) -> Iterator[Sighting]:
         return self._sightings(span, IN_TRANSCRIPT)
