@@ -35,9 +35,10 @@ def _srt(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
     return srt.read(name, data)
 
 
-# A row that wraps a payload is Codex's, whatever is in that.
+# Codex's rows can have a `user` type too, deep inside.
 TRANSCRIPT_ROW = (
-    rb'(?m)^[ \t]*\{(?![^{\n]*"payload")(?=".*"sessionId": ?"|.*"type": ?"(?:user|assistant)")'
+    rb'(?m)^[ \t]*\{(?!.*"type": ?"(?:response_item|event_msg)")'
+    rb'(?=".*"sessionId": ?"|.*"type": ?"(?:user|assistant)")'
 )
 SRT = Format(rb"(?m)^\[SandboxDebug\] (?:Command string mode \(-c\)|Original command): ", _srt)
 FORMATS = (

@@ -22,6 +22,7 @@ NOT_THE_MODELS = ("user_shell", "unified_exec_interaction")
 # Of a call's results, only this many and this much of each is kept to compare its output with.
 MAX_SEEN, MAX_COMPARED = 200, 100_000
 MAX_OPEN = 200
+UNREADABLE = Script([Ask(None, None, None)], may_loop=True)
 # An item's start is noted up to this many seconds after its command's real one.
 SLACK = 1
 
@@ -41,9 +42,7 @@ class Calls:
             return
         if name == "exec":
             source = rows.text_of(payload.input)
-            script = (
-                Script([Ask(None, None, None)]) if source is None else scripts.of_source(source)
-            )
+            script = UNREADABLE if source is None else scripts.of_source(source)
         elif name in scripts.COMMAND_TOOLS or name == "write_stdin":
             script = scripts.of_arguments(name, rows.text_of(payload.arguments) or "")
         else:
@@ -69,10 +68,9 @@ class Calls:
         if item.cwd:
             job.directory = unquote(item.cwd.removeprefix("file://"))
         output = rows.text_of(item.aggregated_output)
-        never_started = item.exit_code == ENDED_BY_CODEX and not item.process_id
-        if item.exit_code is None or never_started:
+        if item.exit_code in (None, ENDED_BY_CODEX) and not item.process_id:
             thread.unrun(job, now)
-        elif output is None:
+        elif output is None or item.exit_code is None:
             thread.untraced(job, now)
         else:
             thread.settle(job, Result(output, item.exit_code), written, now)
@@ -171,9 +169,8 @@ class Calls:
             return
         number = call.likeliest(result)
         ask = call.ask(number)
-        if self._thread.infer(
-            self._thread.begin(call.id, call.start, ask), result, ask.text
-        ).denials:
+        supposed = self._thread.begin(call.id, call.start, ask)
+        if self._thread.infer(supposed, result, ask.text).denials:
             self._settle(call, number, result, now)
 
     def _settle(self, call: Call, number: int, result: Result, now: float) -> None:

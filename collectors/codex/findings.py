@@ -22,7 +22,7 @@ from collectors.redact import redact_host
 THIS_PLATFORM: Platform = "macos" if sys.platform == "darwin" else "linux"
 # No process can exit with this, so the sentence that comes with it is Codex's own.
 ENDED_BY_CODEX = -1
-BLOCKED = r'(?m)^Network access to "([^"\s]{1,300})" was blocked(?:: (.*))?.*\Z'
+BLOCKED = r'Network access to "([^"\s]{1,300})" was blocked(?:: (.*))?'
 DECLINED = "rejected by user"
 REASONS: dict[Cause, str] = {
     "not-listed": "host is not on the allow list",
@@ -59,7 +59,7 @@ def refusal_in(result: Result) -> Denial | None:
     if last_line == DECLINED:
         return _refusal("not-approved", None)
     if not (blocked := pattern(BLOCKED).match(last_line)):
-        return None
+        return _refusal("proxy", None) if last_line.startswith("Network access ") else None
     causes = (cause for start, cause in SENTENCES.items() if (blocked[2] or "").startswith(start))
     return _refusal(next(causes, "proxy"), endpoint(redact_host(blocked[1]), None))
 

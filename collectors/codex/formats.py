@@ -30,7 +30,11 @@ def _log(name: str, data: Iterator[bytes]) -> Iterator[Batch]:
         raise Unreadable("it is a log of Codex without the proxy's verdicts, which need RUST_LOG")
 
 
+ROLLOUT_ROW = (
+    rb'(?m)^[ \t]*\{(?=.*"payload": ?\{)'
+    rb'(?=.*"type": ?"(?:session_meta|turn_context|response_item|event_msg)")'
+)
 FORMATS = (
-    Format(rb'(?m)^[ \t]*\{(?=.{0,150}?"type": ?"\w+", ?"payload": ?\{)', _rollout, has_title=True),
+    Format(ROLLOUT_ROW, _rollout, has_title=True),
     Format(rb"(?m)^(?:\d{4}-\S+Z +[A-Z]{4,5} .{0,2000}?\bcodex_\w+[.:]|OpenAI Codex v\d)", _log),
 )

@@ -15,7 +15,7 @@ HEADER = (
     r"|(?:Process exited with code|Exit code:) (?P<status>-?\d{1,10})\n"
     r"|Process running with session ID (?P<process>\d+)\n)+Output:\n"
 )
-# Its output can be cut short, so it is no JSON. `"output"` is always the last key.
+# It can be cut short, and then it is no JSON. Codex gives `"output"` as the last key.
 RESULT = (
     r'\{\s*"chunk_id":\s*"\w*",(?:\s*(?:"exit_code":\s*(?P<status>-?\d{1,10})'
     r'|"session_id":\s*(?P<process>\d+)|"\w+":\s*[\d.eE+-]+),)*'
