@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from collectors.endpoints import split_endpoint
 from collectors.recent import remember
 from observer import __version__
 from observer.bundles import identity
-from observer.bundles.lines import VERSION, Day, Gap, Header, is_endpoint
+from observer.bundles.lines import Day, Gap, Header, is_endpoint
 from observer.events import reading
 from observer.events.event import Event
 from observer.export import anonymous, bundle
@@ -159,7 +159,7 @@ def _day(line: Day, window: Window) -> Record:
     for name in ("sandboxed", "unsandboxed", "unknown", "suspects"):
         attributes[f"observer.commands.{name}"] = line.commands.get(name, 0)
     id = digest(line.machine, "day", line.agent, line.profile, float(start))
-    body = msgspec.json.encode(structs.replace(line, version=VERSION)).decode()
+    body = msgspec.json.encode(line).decode()
     return Record("observer.day", id, start, body, attributes, unseen > 0)
 
 

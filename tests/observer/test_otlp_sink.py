@@ -117,7 +117,8 @@ def test_a_sum_that_grows_and_a_refusal_seen_twice_count_as_in_an_export(home, d
     arrives(receiver, "sum.test", 5, "allowed")
     expected = Counter({("allowed", "sum.test:443"): 5, ("denied", "twice.test:443"): 1})
     exported = otlp.parse(home.run("export", "--format", "otlp").stdout)
-    assert counts(receiver.taken) == counts(receiver.taken + exported) == expected
+    assert counts(receiver.taken) == counts(exported) == expected
+    assert counts(receiver.taken + exported) == expected
     wait_for(lambda: '"sum.test:443":5' in str(current(receiver.taken, "day")), PATIENCE)
 
 
