@@ -15,13 +15,15 @@ from collectors.codex import rows
 # The last two are the tools of older clients.
 COMMAND_TOOLS = ("exec_command", "shell", "shell_command")
 ESCALATED = "require_escalated"
-STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
+# One that is left open runs on, or each quote in it would start a search of its own.
+STRING = r""""(?:[^"\\\n]++|\\.)*+"?+|'(?:[^'\\\n]++|\\.)*+'?+|`(?:[^`\\]++|\\.)*+`?+"""
+REGEX = r"/(?:(?<=[(,=]/)|(?<=[(,=] /))(?:[^/\\\n]|\\.){1,200}+/"
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 TOOL = r"exec_command|write_stdin"
 REPEATING = r"\b(?:for|while|function)\b|=>"
 SITE = (
     rf"""(?s)(?:\b({TOOL})\b|\[["']({TOOL})["']\])(\s*\(\s*\{{)?"""
-    rf"|({REPEATING})|{STRING}|{COMMENT}"
+    rf"|({REPEATING})|{STRING}|{COMMENT}|{REGEX}"
 )
 FIELD = rf"""(?s)\s*["']?(\w+)["']?\s*:\s*({STRING}|\d+)\s*(?=[,}}])"""
 TOKEN = rf"(?s){STRING}|{COMMENT}|[,(){{}}\[\]]"

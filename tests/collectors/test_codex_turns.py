@@ -101,6 +101,7 @@ def test_the_most_specific_entry_decides(path, writable, protected, hidden):
         ("tools['exec_command']({env: {cmd: 'no'}, x: f(1, 2), cmd: 'a'})", [Ask("a")]),
         ("tools.exec_command({cmd: `a ${b}`})", [Ask(None)]),
         ("tools.exec_command({cmd: 'a' + b})", [Ask(None)]),
+        ("x.split(/[\"`]/); tools.exec_command({cmd: 'a'}); y = 1 / 2", [Ask("a")]),
         ("tools.exec_command({cmd})", [Ask(None)]),
         ("const run = tools.exec_command", [Ask(None)]),
         ("text(`${await tools.exec_command({cmd: 'a'})}`)", [Ask(None)]),
@@ -119,6 +120,12 @@ def test_the_most_specific_entry_decides(path, writable, protected, hidden):
 )  # fmt: skip
 def test_a_script_names_its_commands_or_leaves_them_open(source, asks):
     assert scripts.of_source(source).asks == asks
+
+
+@pytest.mark.timeout(10)
+@pytest.mark.parametrize("piece", ['"\\', "'\\", "/*", "(/", "`${", "tools.exec_command({"])
+def test_a_malformed_script_takes_linear_time(piece):
+    assert len(scripts.of_source(piece * 100_000).asks) <= 1
 
 
 @pytest.mark.parametrize(
