@@ -75,13 +75,13 @@ def _open(
             return source, binary.read(file)
     skipped: list[Block] = []
     data, passed = _whole_lines(_unpacked(file, magic), skipped), b""
-    for block in map(_plain, data):
+    for block in data:
         if found := _identify(block, [form for form in owners if isinstance(form, Format)]):
             form, start = found
             first = block[start:] if form.has_title else passed + block
             # A thread that waits for a pipe could not be stopped.
             rest = _read_ahead(data) if file.seekable() else data
-            data = itertools.chain([first], map(_plain, rest))
+            data = itertools.chain([first], rest)
             if window and form.clocks:
                 data = thinned(data, form.clocks, window)
             return owners[form], _with_overlong(form, name, data, skipped, owners[form])
@@ -116,7 +116,7 @@ def _whole_lines(stream: IO[bytes], skipped: list[Block]) -> Iterator[bytes]:
         if block.overlong:
             skipped.append(block)
         else:
-            yield block.data.removeprefix(BOM)
+            yield _plain(block.data.removeprefix(BOM))
 
 
 def _read_ahead(data: Iterator[bytes]) -> Iterator[bytes]:

@@ -18,6 +18,8 @@ UNSTAMPED = rb'\n(?!.*?%b).*(?:audit(?:\[\d+\])?: [A-Z]|apparmor="|audit_lost=)'
 SORTED = Span(1_100_000_000, 9_999_999_999)
 # One pass with more patterns than this takes longer than two with half as many.
 PATTERNS_A_PASS = 32
+# A span whose ends are rounded outwards takes half as many patterns, so that is tried first.
+GRAINS = (100_000, 1)
 
 
 @lru_cache(maxsize=8)
@@ -37,14 +39,18 @@ def time_apart(text: bytes | memoryview, span: Span) -> float | None:
     """The first time in a text, if that and all the others are on one side of the span."""
     first = SECONDS.search(text)
     time = int(first[1]) if first else 0
-    if SORTED.start <= time < int(span.start) <= SORTED.end:
-        others = _outside(int(SORTED.start), int(span.start) - 1, False)
-    elif SORTED.start <= span.end < time <= SORTED.end:
-        # A clock that was never set gives short times, which may sort anywhere.
-        others = _outside(int(span.end) + 1, int(SORTED.end), span.start < SORTED.start)
-    else:
-        return None
-    return None if any(scanner.finds(text) for scanner in others) else time
+    for grain in GRAINS:
+        start, end = int(span.start) // grain * grain, (int(span.end) // grain + 1) * grain
+        if SORTED.start <= time < start <= SORTED.end:
+            others = _outside(int(SORTED.start), start - 1, False)
+        elif SORTED.start <= end <= time <= SORTED.end:
+            # A clock that was never set gives short times, which may sort anywhere.
+            others = _outside(end, int(SORTED.end), span.start < SORTED.start)
+        else:
+            continue
+        if not any(scanner.finds(text) for scanner in others):
+            return time
+    return None
 
 
 def _stamps(rows: memoryview, span: Span) -> Iterator[float | None]:
