@@ -9,6 +9,9 @@ from observer.config import SOURCE_NAMES
 from observer.store.records import QUARTER
 from observer.store.store import COMMAND, COMMAND_TIME, SIGHTING, Store
 
+# To name the sources lets a query use the index of times.
+SIGHTINGS = f"sightings WHERE source IN ({','.join(map(repr, SOURCE_NAMES))})"
+
 
 def revision(store: Store) -> int:
     """It changes whenever another connection writes."""
@@ -70,10 +73,9 @@ def sandboxed_projects(store: Store) -> dict[str, list[str]]:
 
 def fingerprints(store: Store, span: Span) -> dict[int, str]:
     """For each quarter of an hour that has records, a text that changes when they do."""
-    sources = ",".join(f"'{name}'" for name in SOURCE_NAMES)
     found: dict[int, str] = defaultdict(str)
     for table, time, growth in (
-        (f"sightings WHERE source IN ({sources}) AND", "time", "count"),
+        (f"{SIGHTINGS} AND", "time", "count"),
         ("commands WHERE", COMMAND_TIME, "2 * stage + original"),
         ("captures WHERE", "end", "end - start"),
     ):
@@ -82,6 +84,12 @@ def fingerprints(store: Store, span: Span) -> dict[int, str]:
         for quarter, count, total in store.db.execute(query, span).fetchall():
             found[quarter] += f"{time} {count} {total};"
     return found
+
+
+def count_hosts(store: Store, span: Span) -> int:
+    query = f"""SELECT count(DISTINCT target) FROM {SIGHTINGS} AND time BETWEEN ? AND ?
+        AND kind = 'network' AND pid IS NULL"""
+    return int(store.value(query, *span))
 
 
 def gap_keys(store: Store, span: Span) -> list[tuple[str, str, float | None]]:

@@ -3,14 +3,23 @@
 import json
 import ssl
 import subprocess
+import threading
 import time
 from collections import Counter
+from contextlib import closing
 from email.utils import formatdate
 
 import pytest
 
+from collectors.records import Origin
 from observer import config
-from observer.sinks.otlp import endpoint
+from observer.otlp.records import Record
+from observer.sinks.delivery import Bookmark, Place
+from observer.sinks.otlp import endpoint, sent
+from observer.sinks.otlp.courier import Courier
+from observer.sinks.otlp.state import State
+from observer.store import database, pruning
+from observer.window import DAY
 from tests.observer import test_daemon
 from tests.observer.test_alerts import live, sandbox, stop
 from tests.observer.test_daemon import PATIENCE
@@ -120,6 +129,46 @@ def test_a_sum_that_grows_and_a_refusal_seen_twice_count_as_in_an_export(home, d
     assert counts(receiver.taken) == counts(exported) == expected
     assert counts(receiver.taken + exported) == expected
     wait_for(lambda: '"sum.test:443":5' in str(current(receiver.taken, "day")), PATIENCE)
+
+
+def test_days_of_downtime_are_made_up_and_pruning_takes_nothing_back(home, daemon, receiver):
+    start(daemon, receiver)
+    stop(daemon)
+    with closing(database.open_writable(home.state)) as store:
+        Bookmark(store, "otlp").save(Place(time.time() - 5 * DAY, None), b"{}")
+    for days in (7, 4, 2):
+        home.session(ago=days * DAY).reach(f"h{days}.test")
+    daemon.start()
+    wait_for(lambda: len(current(receiver.taken, "day")) == 2, PATIENCE)
+    stop(daemon)
+    with closing(database.open_writable(home.state)) as store:
+        pruning.prune(store, ("claude",), 3, 1024)
+    daemon.start()
+    live(home).reach("now.test")
+    wait_for(lambda: "now.test" in str(current(receiver.taken, "day")), PATIENCE)
+    assert "h4.test:443" not in daemon.stored() and len(current(receiver.taken, "day")) == 3
+    expected = {("allowed", f"{name}.test:443"): 1 for name in ("h4", "h2", "now")}
+    assert counts(receiver.taken) == expected
+
+
+def test_a_day_with_too_many_hosts_is_a_gap(home, daemon, receiver):
+    start(daemon, receiver)
+    session = live(home)
+    hosts = [[f"h{n}-{i}.test:443" for i in range(20)] for n in range(251)]
+    session.write(b"".join(session.result_line(names[0], refused=names) for names in hosts))
+    wait_for(lambda: current(receiver.taken, "gap"), PATIENCE)
+    wait_for(lambda: counts(receiver.taken).total() == 5020, PATIENCE)
+
+
+def test_records_past_the_memory_wait_and_go_once(home, receiver, monkeypatch):
+    monkeypatch.setattr(sent, "REMEMBERED", 3)
+    found = [Record("observer.verdict", str(number), 1, "") for number in range(5)]
+    with closing(database.open_writable(home.state)) as store:
+        courier = Courier(config.load(), store, State(), lambda: None, threading.Event())
+        for is_over, total in ((False, 3), (False, 3), (True, 5)):
+            period = sent.Sent(store.ledger("otlp", Origin()), "0 events", whole=True)
+            period.update(found, "stamp", courier, is_over)
+            assert [record["observer.id"] for record in receiver.taken] == list("01234")[:total]
 
 
 def test_an_outage_holds_up_no_ingest_and_a_kill_loses_nothing(home, daemon, receiver):

@@ -26,7 +26,9 @@ class Sent:
         self._ledger, self._name, self._whole = ledger, name, whole
         self._uids = msgspec.json.decode(ledger.cursor(name) or b"{}", type=dict[str, str])
 
-    def update(self, found: Iterable[Record], stamp: str, courier: Courier, is_over: bool) -> None:
+    def update(
+        self, found: Iterable[Record], stamp: str, courier: Courier, is_over: bool = True
+    ) -> None:
         """Records that are too many to remember wait until the period `is_over`, to go once."""
         revision, saved_at, reached = courier.next_revision(), time.monotonic(), ""
         try:

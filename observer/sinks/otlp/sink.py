@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import msgspec
+import structlog
 
 from collectors.records import Origin, Span, Unobservable
 from observer import locations
@@ -36,6 +37,7 @@ from observer.store.records import QUARTER
 from observer.store.store import Store
 from observer.window import DAY, FOREVER, Window, between
 
+log = structlog.get_logger()
 POLL = 0.5
 # Every poll looks this far back. Older rows that come late are found by a sweep, this often.
 RECENT = 3600
@@ -47,6 +49,8 @@ MEMORY = 7 * DAY
 REST, DAY_REST = 5, 50
 # Today's record is large, so each sending adds a second to the pause before the next.
 LONGEST_DAY_PAUSE = 300
+# A command can try any number of hosts, and a day's sums take memory for each.
+MAX_HOSTS = 5000
 NOT_READ = Unobservable("it has not been read that far back", "wait for the daemon")
 
 
@@ -161,9 +165,13 @@ class Otlp:
         if not (self._is_day_behind if is_over else self.is_day_due()):
             return
         began = time.thread_time()
-        with self._snapshot(bundle.from_midnight(window), blindness) as snapshot:
-            found = records.summaries(snapshot, window, self._config.otlp_commands)
-            Sent(self._ledger, name, whole=True).update(found, stamp, self._courier, is_over=True)
+        if activity.count_hosts(self._store, bundle.from_midnight(window).span) > MAX_HOSTS:
+            log.warning("a day has too many hosts to sum up, so it is sent as a gap")
+            self._send_gap(name, stamp, window.elapsed)
+        else:
+            with self._snapshot(bundle.from_midnight(window), blindness) as snapshot:
+                found = records.summaries(snapshot, window, self._config.otlp_commands)
+                Sent(self._ledger, name, whole=True).update(found, stamp, self._courier)
         self._is_day_behind = False
         self._day_pause = 0 if is_over else min(self._day_pause + 1, LONGEST_DAY_PAUSE)
         rest = 0 if is_over else DAY_REST * (time.thread_time() - began)
@@ -172,9 +180,12 @@ class Otlp:
     def _tell_of_loss(self, stamps: dict[str, str]) -> None:
         lost, name = self._state.lost, f"{int(FOREVER)} loss"
         if lost and stamps.get(name) != digest(lost):
-            start, end = (datetime.fromtimestamp(moment, UTC) for moment in lost)
-            found = [records.gap(Gap(EVERY_SOURCE, "lost", start, end))]
-            Sent(self._ledger, name, whole=False).update(found, digest(lost), self._courier, True)
+            self._send_gap(name, digest(lost), Span(*lost))
+
+    def _send_gap(self, name: str, stamp: str, span: Span) -> None:
+        start, end = (datetime.fromtimestamp(moment, UTC) for moment in span)
+        found = [records.gap(Gap(EVERY_SOURCE, "lost", start, end))]
+        Sent(self._ledger, name, whole=False).update(found, stamp, self._courier)
 
     def _window(self, start: int, length: int) -> Window:
         """A window has both its ends, and a boundary belongs to one period only."""
