@@ -14,7 +14,7 @@ from observer.sinks.otlp import state as otlp
 from observer.store.store import Store
 from observer.window import iso
 
-NOT_STARTED = "no daemon has started since config.toml asked for it"
+NOT_STARTED = "it starts once a daemon has read this config.toml, and the agents' history"
 
 
 class Standing(Struct):

@@ -274,6 +274,14 @@ def test_an_endpoint_that_was_taken_out_of_the_config_gets_nothing(home, daemon,
     assert not receiver.requests
 
 
+def test_a_fault_of_its_own_shows_in_the_status(home, daemon, receiver):
+    key = home.file("state/machine-key", "cut")
+    daemon.start()
+    wait_for(lambda: "machine-key" in standing(home)["reason"], PATIENCE)
+    key.unlink()
+    wait_for(lambda: receiver.taken and standing(home)["state"] == "ok", PATIENCE)
+
+
 def post(receiver, **keys):
     return endpoint.post(config.Config(otlp_endpoint=receiver.url, **keys), b"")
 

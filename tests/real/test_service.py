@@ -38,6 +38,36 @@ observer service uninstall
 [ -z "$(find /run/home/.config/systemd -name observer.service)" ]
 observer report --json > '{out}/report.json' || true
 """
+RECEIVER = """
+from pathlib import Path
+from tests.support.home import wait_for
+from tests.support.otlp import Receiver
+
+receiver = Receiver()
+url = receiver.url.replace("127.0.0.1", "localhost")
+Path("/run/config.toml").write_text(f'sources = ["claude"]\\notlp_endpoint = "{url}"')
+wait_for(lambda: receiver.taken, 30)
+"""
+SENDING = """
+set -e
+ip link set lo up
+PYTHONPATH='{root}' '{receiver}' &
+receiver=$!
+as_user mkdir -p /run/home/.claude/projects
+for _ in $(seq 100); do [ -s /run/config.toml ] || sleep 0.1; done
+cd /
+as_user OBSERVER_CONFIG=/run/config.toml {lab}/venv/bin/python -P -m observer service install
+wait $receiver
+"""
+
+
+def test_the_unit_lets_the_otlp_sink_reach_its_endpoint(home):
+    need_lab()
+    receiver = home.program("receiver", RECEIVER)
+    script = home.file("script.sh", SENDING.format(lab=LAB, root=ROOT, receiver=receiver))
+    argv = [ROOT / "tests/lab/user-systemd.sh", "observer-lab", script]
+    done = subprocess.run(argv, env={"PATH": PATH}, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_unit_under_a_real_user_systemd(home):

@@ -18,6 +18,7 @@ from observer.sinks.otlp.endpoint import LONGEST_WAIT, Answer
 from observer.sinks.otlp.state import State
 from observer.sinks.programs import Guard
 from observer.store.store import Store
+from observer.terminal import printable
 from observer.window import DAY
 
 log = structlog.get_logger()
@@ -79,7 +80,7 @@ class Courier:
             if answer.outcome != "retry":
                 state.trouble, state.retry_at = None, 0
                 return answer
-            state.trouble, delay = answer.reason, self._postpone(answer.wait)
+            state.trouble, delay = printable(answer.reason), self._postpone(answer.wait)
             self._save()
             log.warning("otlp records wait", reason=answer.reason, in_seconds=round(delay, 1))
         raise Stopped

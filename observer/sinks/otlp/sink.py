@@ -16,7 +16,7 @@ import msgspec
 import structlog
 
 from collectors.records import Origin, Span, Unobservable
-from observer import locations
+from observer import errors, locations
 from observer.bundles.lines import EVERY_SOURCE, Gap
 from observer.config import Config
 from observer.export import bundle
@@ -35,6 +35,7 @@ from observer.sinks.otlp.state import NAME, State
 from observer.store import activity, database
 from observer.store.records import QUARTER
 from observer.store.store import Store
+from observer.terminal import printable
 from observer.window import DAY, FOREVER, Window, between
 
 log = structlog.get_logger()
@@ -93,9 +94,17 @@ class Otlp:
         return self._is_day_behind and time.monotonic() >= self._day_due
 
     def catch_up(self, health: list[Health]) -> None:
-        if not all(source.since or source.blind for source in health):
-            return
-        state, now, self._health = self._state, time.time(), health
+        self._health = health
+        try:
+            if all(source.since or source.blind for source in health):
+                self._pass()
+        except (errors.Refusal, OSError) as error:
+            self._state.trouble = printable(errors.describe(error))
+            self._save()
+            raise
+
+    def _pass(self) -> None:
+        state, now = self._state, time.time()
         oldest = max(self._place.since, now - self._config.retention_days * DAY)
         last = max(min(state.through or 0, now), oldest)
         start = max(last - RECENT, oldest)
@@ -108,6 +117,7 @@ class Otlp:
                 self._update_events(quarter, stamps, pruned)
             self._update_day(day, stamps, pruned)
         self._tell_of_loss(stamps)
+        state.trouble = None
         # An idle daemon is not to write at every poll.
         if msgspec.json.encode(state) != self._saved or abs(now - (state.through or 0)) > 60:
             state.through = now
