@@ -13,9 +13,10 @@ STAMP = r"\d{4}-\d\d-\d\dT[\d:.]{8,20}Z"
 SPAN = r"[\w.]++(?:\{[^}\n]*+\})?"
 # Where spans are logged too, they come between the level and the target.
 START = rf"(?P<time>{STAMP}) +(?P<level>ERROR|WARN|INFO|DEBUG|TRACE) (?:{SPAN}(?::{SPAN})*+: )?"
+# Older clients put a call's arguments before its thread, and such a line vouches for nothing.
 LINE = (
     rf"(?m)^{START}(?:"
     r'codex_otel\.network_proxy: event\.name="codex\.network_proxy\.policy_decision" (?P<fields>.*)'
-    rf"|{CALLS}: ToolCall: .*?thread_id=(?P<thread>[\da-f-]{{36}})\b"
+    rf"|{CALLS}: ToolCall: \S+ thread_id=(?P<thread>[\da-f-]{{36}})\b"
     rf"|{STARTS}: (?P<listening>SOCKS5 proxy listening))"
 ).encode()

@@ -30,6 +30,8 @@ ENDINGS: dict[str, Ending] = {
     "Script terminated": "cut",
     "aborted": "cut",
 }
+# Older clients name the command in an error.
+NAMING = r"(?s)\Aexec_command failed for `.*?`(?=: [A-Z]\w+ \{ message: )"
 KILLED = r'exec_command failed: ProcessFailed \{ message: "((?:[^"\\]|\\.)*)"'
 UNRUN = (
     *("exec_command failed: CreateProcess", "approval policy is ", "failed to parse function"),
@@ -79,6 +81,7 @@ def of_script(parts: list[str]) -> Answer:
 
 
 def _of_error(text: str, otherwise: Ending) -> Answer:
+    text = pattern(NAMING).sub("exec_command failed", text)
     if killed := pattern(KILLED).match(text):
         return Answer("failed", killed=_unquoted(killed[1]))
     return Answer("unrun" if text.startswith(UNRUN) else otherwise)

@@ -15,12 +15,14 @@ from collectors.redact import redact_host
 from collectors.sums import Sums
 
 SOURCE = "codex"
-FIELDS = (
-    rb'(?:.*? )??conversation\.id="(?P<thread>[\w-]{1,64})" ',
+THREAD = rb'conversation\.id="([\w-]{1,64})" (?:app\.version="(\d{1,4})\.(\d{1,4}))?'
+VERDICT = (
     rb'network\.policy\.decision="(?P<decision>\w+)" network\.policy\.source="(?P<source>\w+)" '
     rb'network\.policy\.reason="(?P<reason>\w*)" .*?server\.address="(?P<host>[^"\s]{1,300})" '
-    rb'server\.port=(?P<port>\d{1,5}) (?:.*?execution\.id="(?P<execution>[\w-]{1,64})")?',
+    rb'server\.port=(?P<port>\d{1,5}) (?:.*?execution\.id="(?P<execution>[\w-]{1,64})")?'
 )
+# The earliest client known to log every verdict. 0.150 drops about a third of them.
+LOGS_ALL = (0, 177)
 REFUSALS: dict[bytes, Cause] = {
     b"not_allowed": "not-listed",
     b"denied": "deny-listed",
@@ -99,14 +101,14 @@ class VerdictParser:
         self._captures[thread, capture.start] = capture
 
     def _verdict(self, stamp: str, time: float, fields: bytes) -> None:
-        named, found = pattern(FIELDS[0]).match(fields), pattern(FIELDS[1]).search(fields)
+        named, found = pattern(THREAD).search(fields), pattern(VERDICT).search(fields)
         if not found:
             self.lose("a verdict of the proxy has a shape that we cannot parse", time, time)
             return
         self.recognised = True
-        thread = named["thread"].decode() if named else None
-        if thread:
-            self._hear(thread, time)
+        thread = named[1].decode() if named else None
+        if named and (int(named[2] or 0), int(named[3] or 0)) >= LOGS_ALL:
+            self._hear(named[1].decode(), time)
         is_allowed, cause = found["decision"] == b"allow", _cause(*found.group(1, 2, 3))
         target = endpoint(redact_host(found["host"].decode(errors="replace")), int(found["port"]))
         sighting = Sighting(

@@ -139,7 +139,7 @@ class Rollout:
 def verdict(thread, host, decision="allow", reason="allow", source="baseline_policy", port=443):
     return (
         f'event.name="codex.network_proxy.policy_decision" conversation.id="{thread}" '
-        f'user.email="EMAIL-TEXT" network.policy.scope="domain" network.policy.decision="{decision}" '
+        f'app.version="0.177.4" user.email="EMAIL-TEXT" network.policy.scope="domain" network.policy.decision="{decision}" '
         f'network.policy.source="{source}" network.policy.reason="{reason}" '
         f'network.transport.protocol="https_connect" server.address="{host}" server.port={port} '
         f'http.request.method="CONNECT" execution.id="{uuid.uuid4()}" network.policy.override=false'

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from collectors.codex import logfilter
-from collectors.codex.loglines import CALLS, COLOUR, LINE, START, TARGETS
+from collectors.codex.loglines import COLOUR, LINE, START, TARGETS
 
 FILE = "verdicts.log"
 # A log line is written in one piece, though it can come in the middle of another.
@@ -46,12 +46,9 @@ class VerdictSieve:
     def _record(self, line: bytes) -> None:
         if not (self._path and (found := re.match(LINE, line))):
             return
-        kept = re.sub(PERSONAL, b"", found[0])
-        if thread := found["thread"]:
-            kept = b"%s INFO %s: ToolCall: thread_id=%s" % (found["time"], CALLS.encode(), thread)
         try:
             with open(self._path, "ab", opener=_private) as file:
-                file.write(kept + b"\n")
+                file.write(re.sub(PERSONAL, b"", found[0]) + b"\n")
         except OSError:
             # A verdict is lost, so the earlier ones must not vouch for this turn.
             with suppress(OSError):
