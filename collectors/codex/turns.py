@@ -147,14 +147,14 @@ def _is_ruled(command: str | None, prefixes: list[list[str]] | None) -> bool | N
     if prefixes and not any(prefix[0] in program for prefix in prefixes if prefix):
         return False
     parts = 0
-    for words in _plain_parts(command):
-        if not words or (prefixes and not any(_begins(words, prefix) for prefix in prefixes)):
+    for words in plain_parts(command):
+        if not words or (prefixes and not any(begins(words, prefix) for prefix in prefixes)):
             return False
         parts += 1
     return parts > 0 and (None if prefixes is None else True)
 
 
-def _plain_parts(command: str) -> Iterator[list[str]]:
+def plain_parts(command: str) -> Iterator[list[str]]:
     """The words of each simple command. An empty one stands for any other syntax."""
     words: list[str] = []
     for token in pattern(TOKEN).finditer(f"{command}\n"):
@@ -168,7 +168,7 @@ def _plain_parts(command: str) -> Iterator[list[str]]:
             words = []
 
 
-def _begins(words: list[str], prefix: list[str]) -> bool:
+def begins(words: list[str], prefix: list[str]) -> bool:
     """A program matches by its name, in any directory."""
     if not 0 < len(prefix) <= len(words):
         return False
