@@ -1,14 +1,14 @@
 """What observer needs of an agent. A module with the right functions is each of its parts."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from collectors.shell import Part
 from collectors.source import AgentSource
-from observer.agents.drafts import Draft
 from observer.agents.settings import (
     Data,
     Entry,
@@ -21,8 +21,11 @@ from observer.agents.settings import (
     SettingsFile,
     Standing,
 )
-from observer.grants.places import Profile
-from observer.grants.types import Grant, Switch
+from observer.grants.types import Grant, Profile, Switch
+
+if TYPE_CHECKING:
+    from collectors.shell import Part
+    from observer.agents.drafts import Draft
 
 
 class Policy(Hashable, Protocol):
@@ -39,6 +42,8 @@ class Policy(Hashable, Protocol):
     def enabled(self) -> bool: ...
     @property
     def strict(self) -> bool: ...
+    @property
+    def offline(self) -> bool: ...
     @property
     def managed_only(self) -> bool: ...
     @property
@@ -66,11 +71,13 @@ class Policy(Hashable, Protocol):
     def credential_paths(self) -> dict[str, bool]:
         """Each credential file that is denied or masked, and whether it is masked."""
 
-    def replacing(self, file: SettingsFile) -> "Policy":
+    def replacing(self, file: SettingsFile) -> Policy:
         """This policy, with a file in place of the one that it would be installed as."""
 
 
 class Files(Protocol):
+    SUFFIXES: Sequence[str]
+
     def user_path(self) -> Path: ...
     def scope_of(self, path: Path) -> Scope: ...
     def load(self, path: Path, scope: Scope) -> SettingsFile: ...
@@ -87,15 +94,22 @@ class Text(Protocol):
     def redacted(self, data: Data) -> list[str]: ...
     def line_of(self, raw: bytes, path: KeyPath) -> int | None: ...
 
+    def united(self, settings: Sequence[str]) -> str:
+        """Several texts to paste, as one."""
+
     def rewriting_loses(self, raw: bytes) -> str | None:
         """Why `render` could not keep all that the text has."""
 
 
 class Grants(Protocol):
-    def key_of(self, kind: type | Switch) -> str: ...
+    def key_of(self, kind: type | Switch) -> str:
+        """What messages call the setting. It is empty where the agent has none."""
 
-    def setting_of(self, grant: Grant) -> str:
-        """Text to paste into a settings file."""
+    def setting_of(self, grant: Grant, files: list[SettingsFile]) -> str | None:
+        """Text to paste into user settings, if one paste is enough."""
+
+    def add(self, draft: Draft, grant: Grant) -> str | None:
+        """Returns a caution, if the setting opens more than the grant names."""
 
     def obstacles(self, files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:
         """Reasons not to add a grant to user settings, or with None, to change them at all."""
@@ -104,6 +118,7 @@ class Grants(Protocol):
 class Modes(Protocol):
     """What the permission modes do about a host that no rule names."""
 
+    def is_offline(self, mode: str | None) -> bool: ...
     def records_approvals(self, mode: str, entrypoint: str | None) -> bool: ...
     def may_approve_unseen(self, mode: str | None, entrypoint: str | None) -> bool: ...
     def allows_unlisted(self, mode: str | None) -> bool: ...
@@ -138,44 +153,69 @@ class Wiring(Struct, frozen=True):
     protected: Path
 
 
-class Stages(Protocol):
-    """A `sandbox` is the part of a file's settings that is about the sandbox."""
+class Briefing(Struct, frozen=True):
+    """What `init` says of stage 1. `opens` is what commands could not do before it.
 
-    CARVE_OUTS: Sequence[str]
-    BREAKAGE: Sequence[str]
+    `obstacles` keep the sandbox, or our set-up of it, from working. `capture` is laid out in lines.
+    """
 
-    def stage_one(self, file: SettingsFile, carve_outs: bool) -> Draft: ...
-    def stage_two(self, file: SettingsFile, entries: Iterable[str]) -> Draft: ...
-    def sandbox_of(self, draft: Draft) -> Data: ...
-    def allowlist_of(self, sandbox: Data) -> Data: ...
-    def suggestions(self, files: list[SettingsFile]) -> list[str]: ...
+    opens: Sequence[str]
+    provisions: Sequence[str]
+    breakage: Sequence[str]
+    obstacles: Sequence[str]
+    restart: str
+    capture: Sequence[str]
+
+
+class Tooling(Protocol):
+    """For an agent that can give sandboxed commands, and no others, caches and variables."""
 
     def hide(self, draft: Draft, path: str) -> None: ...
 
     def wire(self, draft: Draft, wiring: Wiring) -> str | None:
         """Returns what the user has to do by hand, if the agent's settings stand in the way."""
 
-    def obstacle(self, files: list[SettingsFile]) -> str | None:
-        """Why the sandbox cannot start on this machine, found by starting one."""
+
+class Stages(Protocol):
+    """A `sandbox` is the part of a file's settings that is about the sandbox."""
+
+    CARVE_OUTS: Sequence[str]
+
+    def stage_one(self, file: SettingsFile, carve_outs: bool) -> Draft: ...
+    def briefing(self, draft: Draft) -> Briefing: ...
+    def stage_two(self, file: SettingsFile, entries: Iterable[str]) -> Draft: ...
+    def sandbox_of(self, draft: Draft) -> Data: ...
+    def allowlist_of(self, sandbox: Data) -> Data: ...
+    def suggestions(self, files: list[SettingsFile]) -> list[str]: ...
 
     def refusals(self, files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
         """Reasons not to write stage 2, which no option overrides."""
 
 
 class Words(Struct, frozen=True):
-    """What messages call the agent and two of its keys, and two settings to paste."""
+    """What messages call the agent and its keys, and two settings to paste, if it has them.
+
+    `invalid` is what follows from a faulty file. An agent with a `last_resort` is offered that, and
+    never an exclusion.
+    """
 
     title: str
-    deny_read: str
+    hides: str
     deny_write: str
-    fail_closed: str
-    forbid_retries: str
+    invalid: str
+    temporary: str
+    fail_closed: str = ""
+    forbid_retries: str = ""
+    last_resort: str = ""
     # What the agent calls each way out of its sandbox, where that is not our word.
     escapes: dict[str, str] = {}
 
 
 class Agent(Struct, frozen=True):
-    """`name` is also that of its source and of its program. `paths` are for `observer config`."""
+    """`name` is also that of its source and of its program. `paths` are for `observer config`.
+
+    Stage 1 opens the network of one that `starts_offline`, so `init` takes it only by name.
+    """
 
     name: str
     words: Words
@@ -189,6 +229,9 @@ class Agent(Struct, frozen=True):
     modes: Modes
     outputs: Outputs
     stages: Stages
+    tooling: Tooling | None = None
+    starts_offline: bool = False
+    writes_own_settings: bool = False
 
     def policy_in(self, project: Path | None) -> Policy:
         return self.policy(self.files.discover(project), project, None)

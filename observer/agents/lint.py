@@ -75,7 +75,10 @@ class Subject(Struct, frozen=True):
 
 
 class Linter(Struct, frozen=True):
-    """`hooks` describes what `rehearse` would run. `limits` say what the rules cannot see."""
+    """`hooks` describes what `rehearse` would run. `limits` say what the rules cannot see.
+
+    `network` says what becomes of a host, and `label` what to call a list with entries of one key.
+    """
 
     rules: dict[str, Rule]
     problems: Callable[[Subject], Iterator[tuple[Rule, Problem]]]
@@ -84,3 +87,5 @@ class Linter(Struct, frozen=True):
     lists: Callable[[Subject], dict[str, list[Entry]]]
     helpers: Callable[[Subject], dict[str, str | None]]
     limits: tuple[str, ...]
+    network: Callable[[Subject], str]
+    label: Callable[[str, str], str] = lambda name, key: name

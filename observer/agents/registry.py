@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from observer.agents.interface import Agent
@@ -12,8 +12,21 @@ if TYPE_CHECKING:
 # One line an agent. The first is the default.
 PACKAGES = {
     "claude": "observer.agents.claude",
+    "codex": "observer.agents.codex",
 }
 DEFAULT = next(iter(PACKAGES))
+
+
+class Part:
+    """A module that is imported when it is first used. Every command loads every agent."""
+
+    def __init__(self, package: str, name: str) -> None:
+        self._module = f"{package}.{name}"
+
+    def __getattr__(self, attribute: str) -> Any:
+        value = getattr(import_module(self._module), attribute)
+        setattr(self, attribute, value)
+        return value
 
 
 def get(name: str = DEFAULT) -> "Agent":

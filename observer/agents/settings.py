@@ -1,25 +1,29 @@
 """Settings files, their entries, and what follows from them, whichever agent's they are."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from collectors.files import open_regular
 from observer import locations
 from observer.grants import domains
 
 Data = dict[str, Any]
-Scope = Literal["managed", "flag", "local", "project", "user"]
+Scope = Literal["managed", "flag", "local", "project", "user", "rules"]
 
-# In order of precedence.
+# In order of precedence. The user's files of `rules` lie beside their settings, and have no rank.
 SCOPES: tuple[Scope, ...] = ("managed", "flag", "local", "project", "user")
 # Those that a repository cannot bring along.
-TRUSTED: tuple[Scope, ...] = ("managed", "flag", "user")
+TRUSTED: tuple[Scope, ...] = ("managed", "flag", "user", "rules")
 Platform = Literal["linux", "macos"]
 
 KeyPath = tuple[str | int, ...]
+# Names with dots between them, or a tuple where a name can have a dot of its own.
+Key = str | tuple[str, ...]
+MAX_SIZE = 8 << 20
 
 
 class Fault(Struct, frozen=True):
@@ -75,8 +79,27 @@ class SettingsFile(Struct, eq=False):
         return lookup(self.data, key)
 
 
-def lookup(data: Any, key: str) -> Any:
-    for name in key.split("."):
+def read(file: SettingsFile, parse: Callable[[SettingsFile, bytes], SettingsFile]) -> SettingsFile:
+    try:
+        with open_regular(file.path) as stream:
+            raw = stream.read(MAX_SIZE + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return file
+    except OSError as error:
+        file.unreadable = error.strerror
+        return file
+    if len(raw) > MAX_SIZE:
+        file.unreadable = f"larger than {MAX_SIZE >> 20} MiB"
+        return file
+    return parse(file, raw)
+
+
+def steps(key: Key) -> tuple[str, ...]:
+    return tuple(key.split(".")) if isinstance(key, str) else key
+
+
+def lookup(data: Any, key: Key) -> Any:
+    for name in steps(key):
         if not isinstance(data, dict) or name not in data:
             return MISSING
         data = data[name]
@@ -92,11 +115,12 @@ def this_platform() -> Platform:
 
 
 class Entry(Struct, frozen=True):
-    """One value, and where it stands."""
+    """One value, and where it stands. A host that is a `glob` is read by `matches_glob`."""
 
     value: Any
     file: SettingsFile
     path: KeyPath
+    glob: bool = False
 
     @property
     def key(self) -> str:
@@ -111,7 +135,7 @@ class Entry(Struct, frozen=True):
         return value
 
     def with_value(self, value: Any) -> "Entry":
-        return Entry(value, self.file, self.path)
+        return Entry(value, self.file, self.path, self.glob)
 
 
 class Ruling(Struct, frozen=True):
@@ -129,12 +153,16 @@ class HostList(list[Entry]):
         self._by_name: dict[str | None, list[Entry]] = {}
         for entry in self:
             name = domains.split_entry(entry.value)[0].removesuffix(".")
-            exact = "*" not in name and ":" not in name
+            exact = "*" not in name and ":" not in name and "?" not in name
             self._by_name.setdefault(name if exact else None, []).append(entry)
 
     def all_matches(self, host: str, port: int | None) -> Iterator[Entry]:
         for entry in (*self._by_name.get(host, ()), *self._by_name.get(None, ())):
-            if domains.matches(entry.value, host, port, self._denying):
+            if entry.glob:
+                is_match = domains.matches_glob(entry.value, host)
+            else:
+                is_match = domains.matches(entry.value, host, port, self._denying)
+            if is_match:
                 yield entry
 
     def match(self, host: str, port: int | None) -> Entry | None:

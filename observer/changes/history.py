@@ -12,7 +12,7 @@ from observer import locations
 from observer.agents import drafts, registry
 from observer.agents.drafts import Change, Draft
 from observer.agents.interface import Agent
-from observer.agents.settings import Data, Scope, SettingsFile
+from observer.agents.settings import Data, Scope, SettingsFile, steps
 from observer.changes import belongings, trees, writing
 from observer.errors import FAILED, Refusal
 
@@ -34,6 +34,7 @@ class Applied(Struct):
     directories: list[str] = []
     owned: list[str] = []
     first_lines: dict[str, str] = {}
+    agent: str = registry.DEFAULT
 
     @property
     def owner(self) -> Path | None:
@@ -65,9 +66,9 @@ def _directory() -> Path:
 
 def apply(draft: Draft, command: str) -> Path | None:
     """Returns the backup."""
-    file = drafts.require_valid(draft.file)
-    agent = registry.get(file.agent)
-    content = agent.text.render(draft.data, file.raw) if draft.changes else file.raw
+    agent = registry.get(draft.file.agent)
+    file, data = _up_to_date(agent, draft)
+    content = agent.text.render(data, file.raw) if draft.changes else file.raw
     with writing.all_or_nothing(file) as litter:
         made = belongings.missing_directories(draft)
         belongings.make(draft, litter)
@@ -83,6 +84,7 @@ def apply(draft: Draft, command: str) -> Path | None:
             list(map(str, made)),
             list(map(str, draft.owned)),
             {str(path): line for path, line in draft.first_lines.items()},
+            agent.name,
         )
         for directory in (locations.state_dir(), _directory()):
             writing.make_directory(directory, litter, 0o700)
@@ -96,6 +98,19 @@ def apply(draft: Draft, command: str) -> Path | None:
         if draft.changes:
             writing.replace(file, content, litter)
     return backup
+
+
+def _up_to_date(agent: Agent, draft: Draft) -> tuple[SettingsFile, Data]:
+    """The agent may have written keys of its own while we asked. Any other edit stops the write."""
+    old = drafts.require_valid(draft.file)
+    now = agent.files.load(old.path, old.scope) if agent.writes_own_settings else old
+    touched = {steps(change.key)[0] for change in draft.changes}
+    if now.raw == old.raw or now.faults or now.unreadable:
+        return old, draft.data
+    is_same = agent.stages.sandbox_of(Draft(now)) == agent.stages.sandbox_of(Draft(old))
+    if not is_same or any(now.data.get(name) != old.data.get(name) for name in touched):
+        return old, draft.data
+    return now, now.data | {name: value for name, value in draft.data.items() if name in touched}
 
 
 def all_records() -> list[Path]:
@@ -114,14 +129,30 @@ def read_record(agent: Agent, record: Path) -> Applied:
         raise Refusal(f"{record} is damaged; backups are in {backups}", FAILED) from error
 
 
+def _is_of(agent: Agent, applied: Applied) -> bool:
+    here = agent.profile().directory.resolve()
+    return applied.agent == agent.name and (not applied.owner or applied.owner.resolve() == here)
+
+
+def last_changed() -> Agent:
+    """The agent whose present profile has the latest change, or else the default one."""
+    for record in reversed(all_records()):
+        applied = read_record(registry.get(), record)
+        for agent in registry.every():
+            if _is_of(agent, applied):
+                return agent
+    return registry.get()
+
+
 def _first_of_this_profile(agent: Agent, records: Iterable[Path]) -> tuple[Path, Applied]:
     """Profiles share one state directory."""
     others: list[Path] = []
     for record in records:
         applied = read_record(agent, record)
-        if not applied.owner or applied.owner.resolve() == agent.profile().directory.resolve():
+        if _is_of(agent, applied):
             return record, applied
-        others.append(applied.owner)
+        if applied.agent == agent.name and applied.owner:
+            others.append(applied.owner)
     message = "there is no change of ours to undo"
     if others:
         variable = agent.profile().variable

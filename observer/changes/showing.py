@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from observer.agents import registry
 from observer.agents.drafts import Draft
-from observer.agents.settings import Data, SettingsFile
+from observer.agents.settings import Data, SettingsFile, dotted, steps
 from observer.changes.history import Applied
 from observer.locations import abbreviate
 
@@ -28,10 +28,10 @@ def _hidden_additions(draft: Draft) -> Iterator[str]:
     """The diff hides whole sections, such as hooks. What we add to them is no secret."""
     redacted = registry.get(draft.file.agent).text.redacted
     for change in draft.changes:
-        section = change.key.partition(".")[0]
+        section = steps(change.key)[0]
         is_hidden = redacted({section: True}) == redacted({section: False})
         if is_hidden and change.action != "create":
-            yield f"+ {change.key}: {json.dumps(change.value)}"
+            yield f"+ {dotted(steps(change.key))}: {json.dumps(change.value)}"
 
 
 def removals(applied: Applied) -> Iterator[str]:

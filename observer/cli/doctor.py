@@ -11,21 +11,27 @@ import click
 
 from observer import config, errors, locations, window
 from observer.agents import registry
+from observer.agents.interface import Agent
 from observer.agents.lint import SEVERITIES, Linter, Problem, Subject
 from observer.agents.settings import SCOPES, this_platform
 from observer.cli.consent import confirm
-from observer.cli.options import agents_request, answer, json_option, show_json, yes_option
+from observer.cli.options import (
+    agent_of,
+    agent_option,
+    agents_request,
+    answer,
+    json_option,
+    show_json,
+    yes_option,
+)
 from observer.doctor import examination
 from observer.doctor.merging import Finding
+from observer.ingest import sources
 from observer.ingest.request import Request
 from observer.report.as_json import source_json
 from observer.terminal import bullets, heading, json_lines, paint, plural, printable, show, wrap
 
 COLOURS = {"error": "red", "warning": "yellow", "info": None}
-STAGES = {
-    1: "stage 1: unlisted hosts are up to the permission mode",
-    2: "stage 2: strict allowlist",
-}
 
 
 @click.command()
@@ -49,6 +55,7 @@ STAGES = {
     help="How much history to check against.",
 )
 @click.option("--run-hooks", is_flag=True, help="Run each hook once, after asking.")
+@agent_option
 @yes_option
 @json_option
 def doctor(**options: Any) -> int:
@@ -64,7 +71,7 @@ def doctor(**options: Any) -> int:
         recent = window.last(options["length"])
     except ValueError as error:
         raise click.UsageError(f"--window: {error}") from error
-    agent, scope = registry.get(), options["scope"]
+    agent, scope = _agent(options), options["scope"]
     files = examination.read(agent, options["settings"], scope)
     platform = options["platform"] or this_platform()
     subject = Subject(files, Path.cwd(), platform, options["client_version"])
@@ -81,6 +88,8 @@ def doctor(**options: Any) -> int:
         posture, found = answer(agents_request(agent, recent), examine)
         request = Request(settings, window.last("15m"), rely_on_daemon=True)
         posture["sources"] = answer(request, lambda now: list(map(source_json, now.statuses)))
+        others = (name for name in sources.agents_in_use(settings) if name != agent.name)
+        posture["unchecked_agents"] = list(others)
     if options["as_json"]:
         show_json({"posture": posture, "findings": [finding.as_json() for finding in found]})
     else:
@@ -88,6 +97,15 @@ def doctor(**options: Any) -> int:
     if posture["sandbox"] == "unknown":
         return errors.UNOBSERVABLE
     return errors.FAILED if any(finding.severity != "info" for finding in found) else errors.OK
+
+
+def _agent(options: dict[str, Any]) -> Agent:
+    """The kind of a file tells whose it is."""
+    if options["settings"] and not options["agent"]:
+        for agent in registry.every():
+            if options["settings"].suffix in agent.files.SUFFIXES:
+                return agent
+    return agent_of(options)
 
 
 def _rehearse(linter: Linter, subject: Subject, yes: bool) -> Iterator[Problem]:
@@ -99,12 +117,17 @@ def _rehearse(linter: Linter, subject: Subject, yes: bool) -> Iterator[Problem]:
 
 
 def _as_text(posture: dict[str, Any], found: list[Finding]) -> Iterator[str]:
-    stage = f" ({STAGES[posture['stage']]})" if posture["stage"] else ""
-    yield paint(f"Sandbox: {posture['sandbox']}{stage}", "green" if stage else "red", bold=True)
+    stage = f" ({posture['network']})" if posture["network"] else ""
+    is_plain = posture["agent"] == registry.DEFAULT and not posture["unchecked_agents"]
+    title = "Sandbox" if is_plain else f"{registry.get(posture['agent']).words.title}'s sandbox"
+    yield paint(f"{title}: {posture['sandbox']}{stage}", "green" if stage else "red", bold=True)
     if posture["why"]:
         yield from wrap(f"{posture['why']}.", "  Why: ", "  ")
     counts = Counter(finding.severity for finding in found)
     yield f"Findings: {', '.join(f'{counts[severity]} {severity}' for severity in SEVERITIES)}"
+    for name in posture["unchecked_agents"]:
+        note = f"{registry.get(name).words.title} was NOT checked: `observer doctor --agent {name}`"
+        yield paint(note, "yellow")
     for cause in posture["unseen_history"][:1]:
         yield from wrap(cause, "UNOBSERVABLE, so findings from history may be missing: ", "  ")
     if posture["sandbox"] == "not configured":
@@ -129,6 +152,7 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def _posture(posture: dict[str, Any]) -> Iterator[str]:
+    linter = registry.linter(posture["agent"])
     yield from heading("In force")
     if not posture["files"]:
         yield "  no settings file"
@@ -136,7 +160,7 @@ def _posture(posture: dict[str, Any]) -> Iterator[str]:
         dropped = "" if file["loaded"] else ", NOT LOADED"
         yield from wrap(f"{locations.abbreviate(file['file'])} ({file['scope']}{dropped})", "  ")
         for name, entries in posture["lists"].items():
-            yield from _list(name, [entry for entry in entries if entry["file"] == file["file"]])
+            yield from _list(linter, name, [e for e in entries if e["file"] == file["file"]])
     yield from heading("This machine")
     yield printable(f"  client: {posture['client'] or 'version unknown, so taken as current'}")
     for name, path in posture["helpers"].items():
@@ -150,8 +174,9 @@ def _posture(posture: dict[str, Any]) -> Iterator[str]:
     yield from bullets(posture["limits"])
 
 
-def _list(name: str, entries: list[dict[str, str]]) -> Iterator[str]:
-    for by_rule, label in ((False, name), (True, f"{name} (by permission rules)")):
-        own = [e["entry"] for e in entries if e["key"].startswith("permissions") == by_rule]
-        if own:
-            yield from wrap(", ".join(own), f"    {label}: ", "      ")
+def _list(linter: Linter, name: str, entries: list[dict[str, str]]) -> Iterator[str]:
+    labelled: dict[str, list[str]] = {}
+    for entry in entries:
+        labelled.setdefault(linter.label(name, entry["key"]), []).append(entry["entry"])
+    for label, own in sorted(labelled.items()):
+        yield from wrap(", ".join(own), f"    {label}: ", "      ")

@@ -10,9 +10,15 @@ import click
 
 from collectors.endpoints import endpoint, normalise, split_endpoint
 from observer import config, errors, locations, window
-from observer.agents import registry
 from observer.agents.interface import Agent, Policy
-from observer.cli.options import agents_request, answer, json_option, show_json
+from observer.cli.options import (
+    agent_of,
+    agent_option,
+    agents_request,
+    answer,
+    json_option,
+    show_json,
+)
 from observer.explain import explanation
 from observer.explain.explanation import Explanation
 from observer.grants import domains
@@ -27,8 +33,9 @@ HISTORY = "30d"
 @click.command()
 @click.argument("what", type=click.Choice(["host", "read", "write", "command"]))
 @click.argument("subject")
+@agent_option
 @json_option
-def explain(what: str, subject: str, as_json: bool) -> int:
+def explain(what: str, subject: str, as_json: bool, **options: Any) -> int:
     """Say what happens to a host, a read, a write or a command here, and which rule decides.
 
     \b
@@ -37,13 +44,13 @@ def explain(what: str, subject: str, as_json: bool) -> int:
       observer explain write ~/.cache/uv
       observer explain command 'git diff && git push'
     """
-    agent = registry.get()
+    agent = agent_of(options)
     policy = agent.policy_in(Path.cwd())
     for file in policy.files:
         if file.unreadable:
             raise errors.Refusal(f"{file.path} cannot be read: {file.unreadable}")
         if file.dropped:
-            warn(f"the client drops {file.name}, which is invalid: see `observer doctor`")
+            warn(f"{file.name} is invalid, so {agent.words.invalid}: see `observer doctor`")
     found = _explain(agent, policy, what, subject)
     recent = window.last(HISTORY)
     request = Request(config.load(), recent, need="denials")

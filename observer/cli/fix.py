@@ -1,15 +1,15 @@
 """`observer fix`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from observer import config, errors, window
-from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.changes import applying
 from observer.cli.consent import confirm, report_written, show_diff
-from observer.cli.options import answer, warn_of, yes_option
+from observer.cli.options import agent_of, agent_option, answer, warn_of, yes_option
 from observer.diagnosis.case import FIX_DAYS
 from observer.events.reading import Filters
 from observer.fix import choosing, drafting
@@ -23,8 +23,9 @@ COMMANDS_SHOWN = 20
 @click.command()
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @click.option("--window", "length", metavar="DURATION", help="How far back: 15m, 2h, 7d.")
+@agent_option
 @yes_option
-def fix(targets: tuple[str, ...], length: str | None, yes: bool) -> int:
+def fix(targets: tuple[str, ...], length: str | None, yes: bool, **options: Any) -> int:
     """Apply the report's remedies to user settings. It shows the change, and asks.
 
     With no TARGET it applies only those that open nothing of yours. A TARGET is a host or a path
@@ -40,7 +41,7 @@ def fix(targets: tuple[str, ...], length: str | None, yes: bool) -> int:
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     applying.require_unconfined()
-    agent = registry.get()
+    agent = agent_of(options)
     # The settings are read first, so a change to them while we judge stops the write.
     plan = drafting.begin(agent)
     request = Request(config.load(), chosen)
@@ -49,6 +50,7 @@ def fix(targets: tuple[str, ...], length: str | None, yes: bool) -> int:
         warn_of([report.status.reason])
     if report.status.name == "unobservable":
         return errors.UNOBSERVABLE
+    report.denials = [denial for denial in report.denials if denial.case.agent is agent]
     drafting.add(plan, agent, choosing.choose(report.denials, targets))
     if plan.steps:
         _apply(plan, yes)

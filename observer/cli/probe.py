@@ -21,7 +21,7 @@ COLOURS = {"pass": "green", "fail": "red", "open": "yellow"}
 @click.option("--verify", is_flag=True, help="Confirm the latest probe, from your own terminal.")
 @json_option
 def probe(verify: bool, as_json: bool) -> int:
-    """Try the sandbox. Have the agent run this, then run it yourself with --verify.
+    """Try Claude Code's sandbox. Have the agent run this, then run it yourself with --verify.
 
     Exits 1 when a check fails. --verify exits 2 when no probe ran in the last day.
 

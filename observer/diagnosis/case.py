@@ -14,6 +14,7 @@ from collectors.inference import tools
 from collectors.inference.model import Tool
 from collectors.inference.platforms import platform_of
 from collectors.shell import Part
+from observer.agents import registry
 from observer.agents.interface import Agent, Policy
 from observer.agents.settings import Platform, this_platform
 from observer.events.event import Event
@@ -26,8 +27,8 @@ BY_HAND = "Or, in user settings:"
 FIX_DAYS = 7
 Topic = Literal[
     "background", "closed-host", "credential", "done", "elsewhere", "guarded", "hidden",
-    "loopback", "managed", "new-session", "noise", "protected", "security-module", "service",
-    "system-policy", "telemetry", "temporary", "tolerated", "unknown", "wide",
+    "loopback", "managed", "new-session", "noise", "offline", "protected", "security-module",
+    "service", "system-policy", "telemetry", "temporary", "tolerated", "unknown", "wide",
 ]  # fmt: skip
 
 
@@ -42,6 +43,7 @@ class Fix(Struct, frozen=True):
     sets_up: bool = False
     target: str | None = None
     time: float | None = None
+    agent: str = registry.DEFAULT
 
     @property
     def command(self) -> str:
@@ -51,6 +53,8 @@ class Fix(Struct, frozen=True):
 def fix_words(fixes: Sequence[Fix]) -> list[str]:
     """The one command that applies some fixes of one agent, quoted for a shell."""
     words = ["observer", "fix", *dict.fromkeys(quoted(fix.target) for fix in fixes if fix.target)]
+    if fixes and fixes[0].agent != registry.DEFAULT:
+        words += ["--agent", fixes[0].agent]
     oldest = min((fix.time for fix in fixes if fix.time), default=None)
     # A day to spare, since the command is not run at once.
     days = math.ceil((time.time() - oldest) / DAY) + 1 if oldest else 0

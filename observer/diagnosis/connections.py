@@ -32,6 +32,8 @@ def direct(case: Case) -> Remedy:
         return Remedy(text, alarm=True)
     if hosts.is_loopback(host):
         return local_service(case)
+    if case.event.call and case.agent.modes.is_offline(case.event.call.mode):
+        return _offline(case)
     if port in WEB_PORTS and (variable := _proxy_variable(case)):
         cause = "This tool ignores the sandbox's proxy unless it is told"
         return offers.set_up(case, cause, f"For one command, set {variable}.")
@@ -45,6 +47,17 @@ def direct(case: Case) -> Remedy:
     elif case.platform == "macos" and host in ("", "*"):
         cause += f". If the service is on localhost, set {case.key_of(types.LOCAL_PORTS)}"
     return offers.exclude(case, cause)
+
+
+def _offline(case: Case) -> Remedy:
+    if not case.policy.offline:
+        return offers.done("commands had no network then, and your settings now give them one")
+    title, name = case.agent.words.title, case.agent.name
+    return Remedy(
+        f"{title} gave commands no network. If the work needs one, `observer init --agent {name}`"
+        " shows how to open it, and what that costs.",
+        topic="offline",
+    )
 
 
 def _proxy_variable(case: Case) -> str | None:

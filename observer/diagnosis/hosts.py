@@ -27,8 +27,9 @@ def refused(case: Case) -> Remedy:
         )
     if port == SSH and _ssh_cannot_work(case, host):
         return reads.with_own_login(case, "No allowlist entry helps: ssh's own files are hidden")
-    if entry := case.policy.allowed_hosts.match(host, port):
-        return offers.done(f"{entry.file.name} now allows it")
+    ruling = case.policy.judge_host(host, port)
+    if ruling.verdict == "allow" and ruling.entry:
+        return offers.done(f"{ruling.entry.file.name} now allows it")
     if case.event.cause == "not-managed" or case.policy.managed_only:
         key = case.key_of(Host)
         text = f"Only managed settings can add a host to {key}: ask your administrator."

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from collectors.shell import Part
+from observer.agents.drafts import Draft
 from observer.agents.interface import Policy
 from observer.agents.settings import SettingsFile
 from observer.diagnosis import vetting
@@ -44,15 +45,15 @@ def _withheld(case: Case, grant: Grant | None, instead: str) -> Remedy | None:
 
 
 def by_fix(case: Case, lead: str, fix: Fix, instead: str = OWN_TERMINAL) -> Remedy:
-    """A command can fake its output, so what was read from it gets no JSON to paste."""
+    """A command can fake its output, so what was read from it gets no setting to paste."""
     if withheld := _withheld(case, fix.grant, instead):
         return withheld
-    fix = structs.replace(fix, time=case.event.time)
+    fix = structs.replace(fix, time=case.event.time, agent=case.agent.name)
     text = f"{lead}:" if case.local else f"{lead} (on that machine):"
     if fix.grant and case.event.evidence != "recorded":
         return Remedy(f"{UNCHECKED} {text}", fix)
     if fix.grant and not fix.directory:
-        return Remedy(text, fix, case.agent.grants.setting_of(fix.grant))
+        return Remedy(text, fix, case.agent.grants.setting_of(fix.grant, case.policy.files))
     return Remedy(text, fix)
 
 
@@ -62,8 +63,8 @@ def by_hand(case: Case, lead: str, grant: Grant, doubtful: bool = False) -> Reme
         return withheld
     topic: Topic | Grant = "service" if isinstance(grant, MachService) else grant
     recorded = case.event.evidence == "recorded"
-    if recorded and not doubtful:
-        setting = case.agent.grants.setting_of(grant)
+    setting = case.agent.grants.setting_of(grant, case.policy.files)
+    if recorded and setting and not doubtful:
         return Remedy(f"{lead}, in user settings:", setting=setting, topic=topic)
     if isinstance(grant, Switch):
         key, shown = case.key_of(grant), "true"
@@ -75,6 +76,8 @@ def by_hand(case: Case, lead: str, grant: Grant, doubtful: bool = False) -> Reme
 
 def set_up(case: Case, cause: str, instead: str) -> Remedy:
     """The caches and variables of sandboxed commands. `instead` does as much for one command."""
+    if not case.agent.tooling:
+        return Remedy(f"{cause}. {instead}")
     if case.is_set_up:
         return Remedy(
             f"{cause}. The sandbox's own caches and variables are already set up, for sessions"
@@ -86,6 +89,8 @@ def set_up(case: Case, cause: str, instead: str) -> Remedy:
 
 
 def warning(case: Case, switch: Switch) -> str:
+    if not case.key_of(switch):
+        return f"{case.agent.words.title} has no setting for this"
     return f"{case.key_of(switch)} is not safe: {switch.risk}"
 
 
@@ -95,6 +100,8 @@ def exclude(case: Case, cause: str, shortest: int = 1, doubtful: bool = False) -
     placed = case.policy.place(command)
     if placed.leaves:
         return done(f"{key} now takes this command out of the sandbox")
+    if last_resort := case.agent.words.last_resort:
+        return Remedy(f"{cause}. As a last resort, {last_resort}.")
     part = case.typed if command else Part((case.event.process or "?",))
     if part and case.policy.place(part.text).leaves:
         return Remedy(
@@ -133,6 +140,6 @@ def _exclusion(case: Case, part: Part, shortest: int) -> Exclusion | None:
 
 
 def _with_only(case: Case, grant: Grant) -> Policy:
-    setting = case.agent.grants.setting_of(grant)
-    file = SettingsFile(case.agent.name, "user", Path(), Path(), b"", json.loads(setting))
-    return case.agent.policy_of(file)
+    draft = Draft(SettingsFile(case.agent.name, "user", Path(), Path(), b""))
+    case.agent.grants.add(draft, grant)
+    return case.agent.policy_of(structs.replace(draft.file, data=draft.data))

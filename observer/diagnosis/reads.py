@@ -75,7 +75,7 @@ def hidden(case: Case) -> Remedy:
             f"This file is no secret. Name it in {case.key_of(ReadPath)}; if a credentials entry"
             " hides its directory, that has no effect, so point the tool at a copy elsewhere."
         )
-    text = f"The sandbox did its job: {case.agent.words.deny_read} or a credentials entry hides it."
+    text = f"The sandbox did its job: {case.agent.words.hides} hides it."
     if event.kind == "file-read" and not safety.danger(ReadPath(path), [case.agent.profile()]):
         return Remedy(
             f"{text} If it is no secret, name it in {case.key_of(ReadPath)}.", topic="hidden"

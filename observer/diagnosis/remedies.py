@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec import structs
+
 from collectors.causes import BY_PROXY, Cause
 from observer.diagnosis import connections, hosts, reads, system, writes
 from observer.diagnosis.case import Case, Remedy
@@ -42,6 +44,6 @@ def remedy(case: Case) -> Remedy:
         return Remedy("Harmless noise.", topic="noise")
     if event.attribution == "background" and event.cause != "start-failure":
         return Remedy("Not the agent's: nothing to do.", topic="background")
-    if reads.is_credential(case):
-        return reads.credential(case)
-    return REMEDIES[event.cause](case)
+    found = reads.credential(case) if reads.is_credential(case) else REMEDIES[event.cause](case)
+    # Remedies call the temporary directory by a variable that not every sandbox sets.
+    return structs.replace(found, text=found.text.replace("$TMPDIR", case.agent.words.temporary))

@@ -55,6 +55,8 @@ def start_failure(case: Case) -> Remedy:
             f"{NO_START}: macOS refused its profile. `observer doctor` finds a faulty entry, and"
             " very long lists of paths can cause it too."
         )
+    if not case.key_of(types.HOST_PROCESSES):
+        return Remedy(f"{NO_START}. Have this host {NAMESPACES}.")
     if case.event.process == "apply-seccomp":
         return Remedy(
             f"{NO_START}: its socket filter needs a nested user namespace. On Ubuntu, let bwrap's"

@@ -34,6 +34,9 @@ def refused(case: Case) -> Remedy:
     if not case.target.startswith(("/", "~/")) or not path.isprintable():
         return _unnamed(case)
     if project and is_under(case.target, project) and not places.is_shared(project):
+        ruling = case.policy.judge_path(posixpath.join(project, "any"), True)
+        if ruling.verdict == "deny" and not ruling.entry:
+            return Remedy(f"{case.agent.words.title} cannot write in this project: {ruling.why}.")
         key = case.agent.words.deny_write
         return Remedy(
             f"The project is writable, so {key} or a built-in rule holds this. {OWN_TERMINAL}"

@@ -39,7 +39,7 @@ def examine(
     problems = list(registry.linter(agent.name).problems(subject))
     if snapshot:
         problems += observed.RULES.problems(_history(agent, subject, snapshot))
-    found = merge(_finding(agent, subject, rule, problem) for rule, problem in problems)
+    found = merge((_finding(agent, subject, *pair) for pair in problems), agent.text.united)
     found.sort(key=lambda f: (SEVERITIES.index(f.severity), f.file or "", f.line or 0))
     wanted = {str(file.path) for file in subject.files if file.scope == scope}
     return _posture(agent, subject, snapshot), [f for f in found if not scope or f.file in wanted]
@@ -90,9 +90,11 @@ def _posture(agent: Agent, subject: Subject, snapshot: Snapshot | None) -> dict[
     standing, linter = policy.standing(), registry.linter(agent.name)
     stage = 2 if policy.strict else 1
     return {
+        "agent": agent.name,
         "sandbox": standing.state,
         "why": standing.why,
-        "stage": stage if standing.state == "on" else None,
+        "stage": stage if standing.state == "on" and not policy.offline else None,
+        "network": linter.network(subject) if standing.state == "on" else None,
         "client": subject.version,
         "files": [
             {"file": str(f.path), "scope": f.scope, "loaded": not (f.dropped or f.unreadable)}
@@ -104,6 +106,7 @@ def _posture(agent: Agent, subject: Subject, snapshot: Snapshot | None) -> dict[
         },
         "helpers": linter.helpers(subject),
         "sources": [],
+        "unchecked_agents": [],
         "unseen_history": snapshot.shortcomings if snapshot else [],
         "limits": linter.limits,
     }

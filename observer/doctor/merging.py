@@ -1,8 +1,7 @@
 """Findings, and the merging of those that differ only in their entry."""
 
-import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct, structs, to_builtins
@@ -11,6 +10,8 @@ from observer.agents.lint import Severity
 
 # A word that is a path, a host, a rule or a quotation, and so no part of the explanation.
 DATUM = re.compile(r'"[^"]*"|`[^`]*`|(?<!\S)(?=\S*(?:[/~*(]|\.\w))\S+')
+# It makes one text of several settings to paste.
+Unite = Callable[[Sequence[str]], str]
 
 
 class Instance(Struct, frozen=True):
@@ -43,11 +44,11 @@ class Finding(Struct, frozen=True):
         }
 
 
-def merge(findings: Iterable[Finding]) -> list[Finding]:
+def merge(findings: Iterable[Finding], unite: Unite) -> list[Finding]:
     groups: dict[object, list[Finding]] = {}
     for finding in dict.fromkeys(findings):
         groups.setdefault(_kind(finding), []).append(finding)
-    return [_merged(group) if group[1:] else group[0] for group in groups.values()]
+    return [_merged(group, unite) if group[1:] else group[0] for group in groups.values()]
 
 
 def _kind(finding: Finding) -> object:
@@ -60,22 +61,13 @@ def _kind(finding: Finding) -> object:
     return finding.rule, finding.severity, finding.file, finding.key, not finding.setting, *texts
 
 
-def _merged(group: list[Finding]) -> Finding:
+def _merged(group: list[Finding], unite: Unite) -> Finding:
     first, entries = group[0], tuple(finding.entries[0] for finding in group)
     others = ", ".join(dict.fromkeys(str(instance.entry) for instance in entries[1:]))
-    settings = [json.loads(text) for text in dict.fromkeys(f.setting for f in group) if text]
+    settings = [text for text in dict.fromkeys(f.setting for f in group) if text]
     return structs.replace(
         first,
         message=f"{first.message} Likewise: {others}.",
-        setting=json.dumps(_united(settings), separators=(",", ":")) if settings else None,
+        setting=unite(settings) if settings else None,
         entries=entries,
     )
-
-
-def _united(values: list[Any]) -> Any:
-    if all(isinstance(value, dict) for value in values):
-        names = dict.fromkeys(name for value in values for name in value)
-        return {name: _united([v[name] for v in values if name in v]) for name in names}
-    if all(isinstance(value, list) for value in values):
-        return list({json.dumps(item): item for value in values for item in value}.values())
-    return values[0]

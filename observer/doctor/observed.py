@@ -64,12 +64,13 @@ def ran_unsandboxed(context: History) -> Iterator[Problem]:
     if found:
         current = max(found)
         count, project = found[current]
+        setting = policies.agent.words.fail_closed or None
         yield Problem(
             enabled,
             f"The sandbox is enabled, yet {plural(count, 'command')} ran unsandboxed, the"
             f" last in {project}.{'' if current else BEFORE}",
-            "Run `observer doctor` in that project, and fail closed:",
-            policies.agent.words.fail_closed,
+            f"Run `observer doctor` in that project{', and fail closed:' if setting else '.'}",
+            setting,
             None if current else "info",
         )
 
@@ -158,8 +159,9 @@ def unused_grant(context: History) -> Iterator[Problem]:
     snapshot, usage, agent = context.snapshot, context.usage, context.usage.policies.agent
     idle = disuse.idle_exclusions(context.policy.exclusions, snapshot, usage)
     if usage.proves_disuse:
+        # The other entries come of rules about the agent's own tools.
         key = agent.grants.key_of(Host)
-        idle += disuse.idle_hosts([e for e in context.policy.listed_hosts if e.key == key], usage)
+        idle += disuse.idle_hosts([e for e in context.policy.listed_hosts if key in e.key], usage)
     # A project's entries can be judged only by work in it.
     if (
         idle

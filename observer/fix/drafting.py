@@ -40,8 +40,8 @@ def add(plan: Plan, agent: Agent, fixes: Sequence[Fix]) -> None:
             plan.steps += filter(None, (SET_UP, caches.add_to(plan.draft)))
         if grant := fix.grant:
             (value,) = structs.astuple(grant)
-            plan.draft.add(agent.grants.key_of(type(grant)), value)
-            plan.steps.append(f"{VERBS[type(grant)]} {value}. Risk: {grant.risk}.")
+            step = f"{VERBS[type(grant)]} {value}. Risk: {grant.risk}."
+            plan.steps += filter(None, (step, agent.grants.add(plan.draft, grant)))
         if fix.directory:
             plan.draft.directories.append(Path(here(fix.directory)))
             plan.steps.append(f"Make {fix.directory}: its grant does nothing until it exists.")

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 NAME = re.compile(r"[a-z0-9_](?:[a-z0-9_-]*[a-z0-9_])?(?:\.[a-z0-9_](?:[a-z0-9_-]*[a-z0-9_])?)*")
@@ -46,6 +47,15 @@ def matches(entry: str, host: str, port: int | None, denying: bool = False) -> b
     if literal := address(host):
         return address(name) == literal
     return host.endswith(name[1:]) if name.startswith("*.") else host == name
+
+
+def matches_glob(pattern: str, host: str) -> bool:
+    """Here `*` and `?` stand anywhere, and `**.x` takes in `x` too. No port counts."""
+    if literal := address(pattern):
+        return address(host) == literal
+    if pattern.startswith("**."):
+        return any(matches_glob(name, host) for name in (pattern[3:], pattern[1:]))
+    return fnmatchcase(host, pattern.replace("[", "[[]"))
 
 
 def flaw(entry: str, denying: bool = False) -> str | None:

@@ -5,13 +5,11 @@ import posixpath
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from pathlib import Path
-
-from msgspec import Struct
 
 from collectors.inference.catalogue import TOOLS
 from collectors.paths import home_of, is_under
 from observer import locations
+from observer.grants.types import Profile
 
 # Stage 1 hides these. The ones that end in a slash are directories.
 STAGE_ONE_CREDENTIALS = ("~/.aws/credentials", "~/.ssh/", "~/.gnupg/", "~/.netrc", "~/.npmrc")
@@ -42,6 +40,7 @@ CREDENTIALS = {
     "~/.claude/.credentials.json": "a `claude` that a command starts is logged out",
     "~/.claude/.device-keys.json": "a `claude` that a command starts is logged out",
     "~/.claude.json": "a `claude` that a command starts loses its account and MCP servers",
+    "~/.codex/auth.json": "a `codex` that a command starts is logged out",
     "~/Library/Keychains": "tools that use the keychain are logged out",
     "/Library/Keychains": "tools that use the keychain are logged out",
     "/etc/shadow": "passwords cannot be checked",
@@ -88,6 +87,7 @@ RUNS_LATER = (
 )
 CODE_DIRECTORY = re.compile(
     r"/(?:s?bin|\.bin|site-packages|node_modules|\.git|\.venv)(?:/|$)|/\.(?:claude|envrc)$"
+    r"|/\.(?:codex|agents)(?:/|$)"
 )
 # Where programs listen that act for whoever connects.
 HOST_SOCKETS = ("~/.docker", "~/.colima", "~/.orbstack", "~/.lima", "~/.rd", "/tmp/.X11-unix")
@@ -104,14 +104,6 @@ SHARED_PER_USER = re.compile(r"/var/folders(?:/[^/]+){0,3}|(?:/var)?/run/user(?:
 # macOS shows these under two or three names.
 ALIAS = re.compile(r"(?i)(?:/System/Volumes/Data(?=/|$))?(?:/private(?=/(?:tmp|var|etc)(?:/|$)))?")
 OTHER_CASE = re.compile(r"(?i)^/users(?=/)")
-
-
-class Profile(Struct, frozen=True):
-    """An agent's own directory, the variable that can move it, and the credentials in it."""
-
-    directory: Path
-    variable: str
-    credentials: tuple[str, ...]
 
 
 def _plain(path: str) -> str:

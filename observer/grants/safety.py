@@ -12,13 +12,13 @@ from msgspec import Struct
 
 from collectors.paths import has_glob, is_protected
 from observer.grants import domains, hosts, places
-from observer.grants.places import Profile
 from observer.grants.suffixes import spans_public_suffix
 from observer.grants.types import (
     Exclusion,
     Grant,
     Host,
     MachService,
+    Profile,
     ReadPath,
     Socket,
     Switch,

@@ -3,9 +3,18 @@
 Each has a `risk`: what even a safe one costs. `safety.danger` tells which are not safe.
 """
 
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec import Struct
+
+
+class Profile(Struct, frozen=True):
+    """An agent's own directory, the variable that can move it, and the credentials in it."""
+
+    directory: Path
+    variable: str
+    credentials: tuple[str, ...]
 
 
 class Host(Struct, frozen=True):

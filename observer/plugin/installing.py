@@ -11,7 +11,7 @@ from pathlib import Path
 from collectors.paths import is_under
 from observer.agents import drafts
 from observer.agents.claude import keys, profile
-from observer.agents.claude.agent import AGENT
+from observer.agents.claude.agent import AGENT as AGENT
 from observer.agents.claude.model import Settings
 from observer.agents.drafts import Change, Draft
 from observer.agents.settings import MISSING, Data

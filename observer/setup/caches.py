@@ -44,20 +44,23 @@ def directory(agent: Agent) -> Path:
 
 
 def is_set_up(agent: Agent) -> bool:
+    if not agent.tooling or not (scripts_dir(agent) / scripts.SOURCED).is_file():
+        return False
     draft = Draft(agent.files.load(agent.files.user_path(), "user"))
     if draft.file.unreadable or draft.file.faults:
         return False
-    agent.stages.wire(draft, _wiring(agent))
-    return not draft.changes and (scripts_dir(agent) / scripts.SOURCED).is_file()
+    agent.tooling.wire(draft, _wiring(agent))
+    return not draft.changes
 
 
 def add_to(draft: Draft) -> str | None:
     """Returns what the user has to do by hand, if the agent's settings stand in the way."""
     agent = registry.get(draft.file.agent)
+    assert agent.tooling is not None
     cache, own = directory(agent), scripts_dir(agent)
     _require_safe(cache)
     before = len(draft.changes)
-    by_hand = agent.stages.wire(draft, _wiring(agent))
+    by_hand = agent.tooling.wire(draft, _wiring(agent))
     # An earlier change may have brought them, and then they have to outlast this one.
     if len(draft.changes) > before and not (own / scripts.SOURCED).exists():
         draft.owned += [own, cache]

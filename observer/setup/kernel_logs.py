@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from observer import locations
 from observer.agents.drafts import Draft
-from observer.ingest import health
+from observer.ingest import health, sources
 from observer.ingest.snapshot import Snapshot
 
 LOSS = "Denials that a command does not print then go unseen."
@@ -29,12 +29,13 @@ class Unreadable(Struct, frozen=True):
         return f"Leave {self.names} out of every report? {LOSS}"
 
 
-def unreadable(snapshot: Snapshot) -> Unreadable | None:
+def unreadable(agent: str, snapshot: Snapshot) -> Unreadable | None:
     kernel = [status for status in snapshot.statuses if not status.is_agent]
     if not health.shortcomings(kernel, with_gaps=False):
         return None
     blind = [status for status in kernel if status.state == "unobservable"]
-    kept = [s.name for s in snapshot.statuses if s.is_agent or s.state == "observed"]
+    in_use = [agent, *sources.agents_in_use(snapshot.request.config)]
+    kept = [s.name for s in snapshot.statuses if s.name in in_use or s.state == "observed"]
     reasons = [f"{status.name}: {status.reason}. Remedy: {status.remedy}" for status in blind]
     is_chosen = snapshot.request.config.sources is not None
     line = None if is_chosen else f"sources = {json.dumps(kept)}"

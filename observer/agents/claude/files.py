@@ -1,14 +1,15 @@
 """Find and read settings files, and know which of them the client would drop."""
 
 import json
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from collectors.files import open_regular
 from observer.agents.claude import profile
 from observer.agents.claude.keys import KEYS
 from observer.agents.claude.measured import STRICTER
+from observer.agents.claude.profile import managed_paths
+from observer.agents.claude.profile import user_path as user_path
 from observer.agents.claude.schema import faults_in
 from observer.agents.settings import (
     MISSING,
@@ -17,27 +18,10 @@ from observer.agents.settings import (
     Scope,
     SettingsFile,
     lookup,
+    read,
 )
 
-MAX_SIZE = 8 << 20
-
-
-def user_path() -> Path:
-    return profile.directory() / "settings.json"
-
-
-def managed_paths() -> list[Path]:
-    """In order of precedence: a later drop-in overrides an earlier one, and the main file."""
-    directory = profile.managed_dir()
-    main, folder = directory / "managed-settings.json", directory / "managed-settings.d"
-    try:
-        names = sorted(os.listdir(folder), reverse=True)
-    except (FileNotFoundError, NotADirectoryError):
-        names = []
-    except OSError:
-        # It then shows as a file that cannot be read, and not as no policy.
-        return [folder, main]
-    return [*(folder / n for n in names if n.endswith(".json") and not n.startswith(".")), main]
+SUFFIXES: Sequence[str] = (".json",)
 
 
 def scope_of(path: Path) -> Scope:
@@ -80,18 +64,7 @@ def load(path: Path, scope: Scope, base: Path | None = None) -> SettingsFile:
     file = SettingsFile(
         profile.NAME, scope, path, base or (path.parent.parent if in_project else path.parent)
     )
-    try:
-        with open_regular(path) as stream:
-            raw = stream.read(MAX_SIZE + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        return file
-    except OSError as error:
-        file.unreadable = error.strerror
-        return file
-    if len(raw) > MAX_SIZE:
-        file.unreadable = f"larger than {MAX_SIZE >> 20} MiB"
-        return file
-    return parse(file, raw)
+    return read(file, parse)
 
 
 def parse(file: SettingsFile, raw: bytes) -> SettingsFile:

@@ -1,6 +1,6 @@
 """How Claude Code's settings spell a grant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
@@ -37,10 +37,14 @@ def key_of(kind: type | types.Switch) -> str:
     return SWITCHES[kind] if isinstance(kind, types.Switch) else LISTS[kind]
 
 
-def setting_of(grant: Grant) -> str:
+def setting_of(grant: Grant, files: Sequence[SettingsFile] = ()) -> str:
     if isinstance(grant, types.Switch):
         return keys.fragment(key_of(grant), True)
     return keys.fragment(key_of(type(grant)), list(structs.astuple(grant)))
+
+
+def add(draft: Draft, grant: Grant) -> None:
+    draft.add(key_of(type(grant)), *structs.astuple(grant))
 
 
 def obstacles(files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:

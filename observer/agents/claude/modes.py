@@ -17,6 +17,10 @@ CURES: dict[str | None, str] = {
 OTHER_CURE = "Work in auto mode, or have the program that starts the client run {path}."
 
 
+def is_offline(mode: str | None) -> bool:
+    return False
+
+
 def records_approvals(mode: str, entrypoint: str | None) -> bool:
     """Whether an unlisted host is refused, and an approval leaves a row in the transcript.
 

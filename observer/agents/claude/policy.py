@@ -11,6 +11,8 @@ AUTO_ALLOW = "sandbox.autoAllowBashIfSandboxed"
 
 
 class ClaudePolicy(Settings):
+    offline = False
+
     @cached_property
     def exclusions(self) -> list[Entry]:
         return commands.exclusions(self)

@@ -10,8 +10,8 @@ import msgspec
 from collectors.claude.source import Claude
 from collectors.records import Batch, Capture, Cursor, Ledger, Span, Unobservable
 from collectors.source import Watch
-from observer.agents.claude import files, profile
-from observer.agents.claude.model import Settings
+from observer.agents import registry
+from observer.agents.claude import profile
 
 CURSOR = "settings"
 
@@ -27,12 +27,12 @@ class ClaudeWithSettings(Claude):
 
 def _strict_stretch(ledger: Ledger) -> Batch:
     """Settings are known to have held from their files' last change until now."""
-    paths = [files.user_path(), profile.managed_dir() / "managed-settings.d"]
-    changes, now = [_changed(path) for path in paths + files.managed_paths()], time.time()
+    paths = [profile.user_path(), profile.managed_dir() / "managed-settings.d"]
+    changes, now = [_changed(path) for path in paths + profile.managed_paths()], time.time()
     saved = ledger.cursor(CURSOR)
     known, start, seen, strict = msgspec.json.decode(saved) if saved else (None, 0, 0, False)
     if changes != known:
-        policy = Settings(files.discover(None))
+        policy = registry.get(profile.NAME).policy_in(None)
         start, strict = min(max(seen, *changes), now), policy.enabled and policy.strict
     elif not strict:
         return Batch()

@@ -1,14 +1,19 @@
 """What each stage of the rollout adds to a settings file. Neither takes anything away."""
 
+import os
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from collectors.endpoints import split_endpoint
 from observer import locations
-from observer.agents.claude import keys, safeguards
+from observer.agents.claude import files as settings_files
+from observer.agents.claude import keys, profile, safeguards, trial
 from observer.agents.claude.model import Settings
-from observer.agents.claude.trial import obstacle as obstacle
 from observer.agents.claude.wiring import wire as wire
 from observer.agents.drafts import Draft
+from observer.agents.interface import Briefing
 from observer.agents.settings import (
     MISSING,
     Data,
@@ -56,6 +61,31 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
         if not _mode_of(draft, keys.CREDENTIAL_VARIABLES, "name", name):
             draft.add(keys.CREDENTIAL_VARIABLES, {"name": name, "mode": "deny"})
     return draft
+
+
+def briefing(draft: Draft) -> Briefing:
+    restart = "Restart the sessions that are running: they lack the sandbox's variables."
+    return Briefing((), (), BREAKAGE, list(_obstacles()), restart, list(_alias(profile.NAME)))
+
+
+def _obstacles() -> Iterator[str]:
+    policy = Settings(settings_files.discover(None))
+    if why := trial.obstacle(policy.files):
+        yield f"The sandbox cannot start here: {why}"
+    enabled = policy.switch
+    if enabled and enabled.file.scope == "managed" and not enabled.value:
+        yield f"{enabled.file.name} switches the sandbox off, whatever we write."
+
+
+def _alias(client: str) -> Iterator[str]:
+    name = f"observer-{client}"
+    beside = os.path.join(os.path.dirname(os.path.abspath(sys.argv[0])), name)
+    found = shutil.which(name)
+    is_on_path = found and os.path.realpath(found) == os.path.realpath(beside)
+    program = beside if os.path.exists(beside) and not is_on_path else name
+    yield "Put this in your shell's start-up file, work for a few days, then run"
+    yield "`observer propose`:"
+    yield f"  alias {client}={shlex.quote(shlex.quote(program))}"
 
 
 def hide(draft: Draft, path: str) -> None:

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -80,6 +81,19 @@ def render(data: Data, like: bytes | None) -> bytes:
     raw = text.encode(errors="backslashreplace") + (b"\n" if like.endswith(b"\n") else b"")
     raw = raw.replace(b"\n", b"\r\n") if b"\r\n" in like else raw
     return codecs.BOM_UTF8 + raw if like.startswith(codecs.BOM_UTF8) else raw
+
+
+def united(settings: Sequence[str]) -> str:
+    return json.dumps(_united(list(map(json.loads, settings))), separators=(",", ":"))
+
+
+def _united(values: list[Any]) -> Any:
+    if all(isinstance(value, dict) for value in values):
+        names = dict.fromkeys(name for value in values for name in value)
+        return {name: _united([v[name] for v in values if name in v]) for name in names}
+    if all(isinstance(value, list) for value in values):
+        return list({json.dumps(item): item for value in values for item in value}.values())
+    return values[0]
 
 
 def rewriting_loses(raw: bytes) -> str | None:

@@ -41,6 +41,26 @@ def _helpers(subject: Subject) -> dict[str, str | None]:
     return {name: helper_path(policy, name) for name in HELPERS if subject.platform == "linux"}
 
 
+def _network(subject: Subject) -> str:
+    if Settings(subject.files, subject.project, subject.platform).strict:
+        return "stage 2: strict allowlist"
+    return "stage 1: unlisted hosts are up to the permission mode"
+
+
+def _label(name: str, key: str) -> str:
+    return f"{name} (by permission rules)" if key.startswith("permissions") else name
+
+
 for topic in TOPICS:
     import_module(f"{__package__}.{topic}")
-LINTER = Linter(RULES, _problems, rehearsal.hooks, rehearsal.rehearse, _lists, _helpers, LIMITS)
+LINTER = Linter(
+    RULES,
+    _problems,
+    rehearsal.hooks,
+    rehearsal.rehearse,
+    _lists,
+    _helpers,
+    LIMITS,
+    _network,
+    _label,
+)

@@ -1,0 +1,200 @@
+"""What each stage of the rollout does to config.toml. Stage 1 opens a network that was closed."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from collectors.codex import logfilter
+from collectors.codex.loglines import DIRECTIVES, TARGETS
+from observer.agents.codex import editing, hosts, keys, profile
+from observer.agents.codex.policy import Policy
+from observer.agents.drafts import Draft
+from observer.agents.interface import Briefing
+from observer.agents.settings import Data, SettingsFile, lookup
+from observer.errors import FAILED, Refusal
+from observer.grants.hosts import PASTE_AND_TUNNEL
+from observer.locations import abbreviate
+
+CARVE_OUTS: Sequence[str] = ()
+LOG_FILTER = "RUST_LOG"
+CREDENTIALS = ("~/.aws/credentials", "~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials")
+BREAKAGE = (
+    "Behind the proxy, ssh and git over ssh fail, and loopback is refused unless it is listed.",
+    "The first refused host ends the whole command.",
+    "Tools' caches in your home stay read-only. `observer report` names the variable for each.",
+)
+CAPTURE = (
+    "Run `codex app-server daemon restart`, so that interactive sessions log",
+    "their hosts. Start headless ones as `observer run -- codex exec`. Work",
+    "for a few days, then run `observer propose --agent codex`.",
+)
+
+
+def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
+    draft = Draft(file)
+    before = editing.policy_after(draft)
+    if why := next(hindrances(before), None):
+        raise Refusal(f"nothing was changed: {why}", FAILED)
+    table = editing.proxy_network(draft)
+    # A list that the user has written stays as strict as it is, even an empty one.
+    lists = (e for e in before.listed_hosts if e.path[0] in (keys.PROFILES, *keys.PROXY))
+    is_strict = any(lists) or (before.strict and not before.offline) or before.managed_only
+    if not is_strict and not before.catch_alls:
+        editing.set_domain(draft, table, "*", "allow")
+    policy = editing.policy_after(draft)
+    if policy.catch_alls:
+        named = {entry.value for entry, _ in policy.domains}
+        for host in (host for host in PASTE_AND_TUNNEL if host not in named):
+            editing.set_domain(draft, table, host, "deny")
+    if before.offline and policy.catch_alls:
+        _hide_credentials(draft, policy)
+    _log_verdicts(draft, policy)
+    if why := next(_overridden(draft), None):
+        raise Refusal(f"nothing was changed: {why}", FAILED)
+    return draft
+
+
+def _readable_credentials(policy: Policy) -> list[str]:
+    own = [str(profile.directory() / name) for name in profile.CREDENTIALS[:2]]
+    paths = filter(os.path.exists, (*own, *map(os.path.expanduser, CREDENTIALS)))
+    return [abbreviate(path) for path in paths if policy.judge_path(path, False).verdict != "deny"]
+
+
+def _hide_credentials(draft: Draft, policy: Policy) -> None:
+    """The older form cannot hide a path."""
+    for path in _readable_credentials(policy) if policy.profiles else ():
+        draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "deny")
+
+
+def _log_verdicts(draft: Draft, policy: Policy) -> None:
+    if logfilter.in_dotenv(profile.directory()) is not None:
+        return
+    draft.first_lines[profile.directory() / ".env"] = f"{LOG_FILTER}=error,{DIRECTIVES}"
+    # Commands would inherit it. The two forms do not mix, and a list replaces a lower layer's.
+    excluded = policy.setting(keys.ENVIRONMENT, "exclude")
+    if policy.setting(keys.ENVIRONMENT, "filters"):
+        draft.merge((keys.ENVIRONMENT, "filters", LOG_FILTER), "exclude")
+    elif not excluded or excluded.file.scope == "user":
+        draft.add((keys.ENVIRONMENT, "exclude"), LOG_FILTER)
+
+
+def briefing(draft: Draft) -> Briefing:
+    before, after = editing.policy_after(Draft(draft.file)), editing.policy_after(draft)
+    return Briefing(
+        opens=list(_openings(before, after)),
+        provisions=list(_provisions(before, after)),
+        breakage=BREAKAGE,
+        obstacles=list(_logging_obstacles()),
+        restart="It holds for new threads.",
+        capture=CAPTURE,
+    )
+
+
+def _openings(before: Policy, after: Policy) -> Iterator[str]:
+    if not before.offline:
+        return
+    if not after.catch_alls:
+        yield "Codex's commands have no network today. This lets them reach the hosts on your list."
+        return
+    yield (
+        "Codex's commands have no network today. Stage 1 lets them reach EVERY public host, but"
+        " for a few paste and tunnel services, until stage 2 narrows that."
+    )
+    readable = ", ".join(_readable_credentials(after))
+    yield f"They can send out whatever they can read{f', such as {readable}' if readable else ''}."
+
+
+def _provisions(before: Policy, after: Policy) -> Iterator[str]:
+    yield "Commands reach the network only through Codex's proxy, which is experimental."
+    yield f"{abbreviate(profile.directory() / '.env')} has Codex log each host that they ask for."
+    if before.full_access:
+        yield "Full access ends: commands can write only in the project and in /tmp."
+    if not after.catch_alls:
+        yield "Your allowlist stays as it is, so a host that is not on it is refused."
+    if not after.selection:
+        yield "In a project that you have not trusted, commands stay read-only, with no network."
+    if after.hides_files and not before.hides_files:
+        yield (
+            "Your credentials are hidden. While any path is, allow rules take no command out of"
+            " the sandbox, and an approved command still cannot read them."
+        )
+
+
+def _logging_obstacles() -> Iterator[str]:
+    theirs = logfilter.in_dotenv(profile.directory())
+    if theirs is not None and not all(logfilter.shows(theirs, target) for target in TARGETS):
+        name = abbreviate(profile.directory() / ".env")
+        yield f"{name} sets {LOG_FILTER}, so hosts are missed until you append ,{DIRECTIVES} to it."
+
+
+def stage_two(file: SettingsFile, entries: Iterable[str]) -> Draft:
+    draft, entries = Draft(file), list(entries)
+    if entries or not editing.policy_after(draft).offline:
+        narrow(draft, entries)
+    return draft
+
+
+def narrow(draft: Draft, entries: list[str]) -> None:
+    """Put a list in the place of `*`."""
+    table = editing.proxy_network(draft)
+    policy = editing.policy_after(draft)
+    for entry in policy.written_domains:
+        is_open = hosts.is_everything(hosts.normalised(str(entry.path[-1])))
+        if is_open and entry.value == "allow" and entry.file.path == draft.file.path:
+            draft.remove(tuple(map(str, entry.path)))
+    for name in map(hosts.normalised, entries):
+        if not (policy.listed_hosts.match(name, None) or policy.denied_hosts.match(name, None)):
+            editing.set_domain(draft, table, name, "allow")
+
+
+def sandbox_of(draft: Draft) -> Data:
+    """Less the keys that can hold a secret, such as a proxy's address."""
+    found = _without_secrets({key: draft.data[key] for key in keys.SANDBOX if key in draft.data})
+    if isinstance(proxy := lookup(draft.data, keys.PROXY), bool | dict):
+        found |= _without_secrets({"features": {"network_proxy": proxy}})
+    return found
+
+
+def _without_secrets(table: Data) -> Data:
+    return {
+        name: _without_secrets(value) if isinstance(value, dict) else value
+        for name, value in table.items()
+        if name not in ("proxy_url", "socks_url", "mitm", "credentials")
+    }
+
+
+def allowlist_of(sandbox: Data) -> Data:
+    return sandbox
+
+
+def suggestions(files: list[SettingsFile]) -> list[str]:
+    found = ["Codex ignores ports: each host is open on all of them."]
+    if Policy(files).offline:
+        found.append("Codex's commands have no network today, and this OPENS it to these hosts.")
+    return found
+
+
+def hindrances(policy: Policy) -> Iterator[str]:
+    """Reasons to leave user settings alone."""
+    for file in policy.files:
+        if file.unreadable or file.faults:
+            yield f"{file.name} cannot be read, so it may override the result"
+    for entry, why in policy.stoppers():
+        yield f"Codex does not start: in {entry.file.name}, {why}"
+
+
+def _overridden(draft: Draft) -> Iterator[str]:
+    after = editing.policy_after(draft)
+    if after.full_access or after.offline or not after.has_proxy:
+        yield "the files in /etc/codex override this, so Codex would ignore the result"
+
+
+def refusals(files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
+    if not to_user or not draft.changes:
+        return
+    after = editing.policy_after(draft)
+    yield from hindrances(after)
+    yield from _overridden(draft)
+    if after.managed_only:
+        yield "requirements.toml has managed_allowed_domains_only, so Codex would ignore this list"
+    for entry in after.catch_alls:
+        yield f'"{entry.value}" in {entry.file.name} allows every host, so a list would do nothing'
