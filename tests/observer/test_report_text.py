@@ -4,9 +4,24 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 
+from collectors.records import Unobservable
+from observer import window
+from observer.agents import registry
+from observer.agents.interface import Policies
+from observer.config import Config
+from observer.events.reading import Filters
+from observer.ingest import sources
+from observer.ingest.health import SourceStatus
+from observer.ingest.request import Request
+from observer.ingest.snapshot import take
+from observer.report.as_text import as_text
+from observer.report.build import build
+from observer.report.steps import settling
+from observer.report.view import View
 from tests.support import days, teams
 from tests.support.home import OBSERVER
 
@@ -180,3 +195,24 @@ def test_a_machine_that_sent_no_denials_has_no_zero(home):
     text = text_of(home, "--from", home.path / "team", "-v")
     rows = {line.split()[0]: line.split()[-2] for line in text.splitlines() if "jsonl)  " in line}
     assert rows == {"mute": "unknown", "quiet": "0"}
+
+
+def test_a_blind_source_is_named_though_its_twin_could_see(home):
+    home.session().refuse("a.test")
+    request = Request(Config(), window.last("15m"), ["claude"])
+    with take(request) as snapshot:
+        report = build(snapshot, Filters(), Policies(registry.get()))
+    known = sources.available(request.config)
+    report.sources += [
+        SourceStatus(known["journald"], "observed"),
+        SourceStatus(known["auditd"], "unobservable", Unobservable("closed", "open it")),
+    ]
+    brief, verbose = (" ".join(as_text(View(report, request), how)) for how in (False, True))
+    assert "auditd (UNOBSERVABLE, not needed)" in brief and "Could not see" not in brief
+    assert "To fix it, open it" in verbose
+
+
+def test_on_macos_the_command_for_a_suspect_reaches_back_as_far(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    command = " ".join(settling(Request(Config(), window.last("3d"))).command)
+    assert command == "observer report --all --source unified-log --window 3d"
