@@ -33,9 +33,18 @@ OPERATION = re.compile(
     r"|(?:open|mkdir|unlink|rename|link|symlink|mknod|f?chmod|f?chown|execve)(?:at2?)?|rmdir|mount"
 )
 ENTRY_POINTS_AND_MODES = frozenset(
-    {"cli", "sdk-cli", "sdk-ts", "sdk-py", "claude-vscode", "claude-desktop", "codex_exec", "exec"}
+    {
+        "cli",
+        "sdk-cli",
+        "sdk-ts",
+        "sdk-py",
+        "claude-vscode",
+        "claude-desktop",
+        "codex_exec",
+        "codex-tui",
+    }
     | {"default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"}
-    | {"never", "on-request", "on-failure", "untrusted"}
+    | {"codex_vscode", "offline", "never", "on-request", "on-failure", "untrusted"}
 )
 
 

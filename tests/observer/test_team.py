@@ -1,11 +1,13 @@
 """One allowlist from many machines, none of which is trusted."""
 
 import json
+import tomllib
 
 import msgspec
 import pytest
 
 from observer.bundles.lines import Denial
+from tests.support.rollouts import Rollout
 from tests.support.teams import bundle, day, entries, export, machine, member, send, week
 from tests.support.work import days_of_work
 
@@ -241,3 +243,44 @@ def test_forbidding_retries_breaks_the_machines_that_made_some(home):
     settings = home.file("new.json", json.dumps({"sandbox": {"allowUnsandboxedCommands": False}}))
     result = home.json("replay", settings, "--from", home.path / "team")
     assert (result["exit"], len(result["broken_machines"])) == (1, 1)
+
+
+def with_both_agents(home):
+    for name in "ab":
+        source = machine(home, name)
+        source.configure(sources=["claude", "codex"])
+        source.session().reach(SHARED)
+        rollout = Rollout(source.path / ".codex")
+        rollout.reach("codex.example")
+        rollout.reach(f"{name}.example")
+        rollout.refused("refused.example", logged=True)
+        export(source, home.path / f"team/{name}.jsonl")
+
+
+def test_one_agents_hosts_reach_the_others_list_only_through_review(home):
+    with_both_agents(home)
+    for agent, own, other in (
+        ("claude", SHARED, "codex.example"),
+        ("codex", "codex.example", SHARED),
+    ):
+        proposal = propose(home, "--agent", agent)
+        assert entries(proposal, "allow") == [own] and other in entries(proposal, "review")
+    hosts = home.json("hosts", "--from", home.path / "team")
+    assert {(row["agent"], row["machines"]) for row in hosts["hosts"][:2]} == {
+        ("claude", 2),
+        ("codex", 2),
+    }
+    assert hosts["coverage_by"][1]["entrypoint"] == "codex-tui"
+    report = home.report("--from", home.path / "team")
+    assert [(d["agent"], d["count"], d["machines"]) for d in report["denials"]] == [("codex", 2, 2)]
+
+
+@pytest.mark.parametrize("name", ["requirements.toml"])
+def test_codex_gets_managed_requirements(home, name):
+    with_both_agents(home)
+    path = home.path / name
+    proposal = propose(home, "--agent", "codex", "--managed", "--output", path, "--yes")
+    assert tomllib.loads(path.read_text()) == proposal["settings"]
+    assert "codex.example" in path.read_text() and SHARED not in path.read_text()
+    result = home.json("replay", path, "--agent", "codex", "--from", home.path / "team")
+    assert [row["target"] for row in result["blocked"]] == ["a.example:443", "b.example:443"]

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.support.codex_lab import CodexLab, proxied
 from tests.support.lab import BYPASS, Lab, sandbox
 from tests.support.needs import ROOT
 
@@ -84,3 +85,17 @@ def test_the_ci_recipe(lab):
     assert (wider.status, wider.reached()) == (1, {"one.test", "two.test"})
     prying = job("prying", later, ["mkdir ~/.ssh/keys"], artifacts)
     assert prying.status == 1 and ".ssh" in prying.read("stdout.txt")
+
+
+def test_codex_runs_under_a_teams_requirements(tmp_path):
+    lab = CodexLab(tmp_path / "lab")
+    for name in ("ann", "bo"):
+        machine = CodexLab(tmp_path / name)
+        export = "observer export --output ~/bundle.jsonl"
+        steps = fetch("all.test", f"{name}.test")
+        machine.run(steps, proxied({"*": "allow"}), wrapper="observer run --", after=export)
+        lab.put(f"bundles/{name}.jsonl", machine.read("home/bundle.jsonl"))
+    merge = "cd; observer propose --from bundles --managed --output requirements.toml --yes"
+    lab.run([], proxied({"own.test": "allow"}), before=merge)
+    lab.run(fetch("all.test", "ann.test", "own.test"), etc=lab.home / "requirements.toml")
+    assert lab.reached() == {"all.test"}
