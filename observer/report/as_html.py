@@ -91,6 +91,6 @@ def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object
     return {
         "curve": charts.new_hosts(advice.proposal),
         "settings": agent.text.render(allowlist, None).decode().splitlines(),
-        "propose": partial(steps.proposing, request, agent.name, len(view.report.agents) > 1),
+        "propose": partial(steps.proposing, request, agent.name),
         "is_local": not files,
     }

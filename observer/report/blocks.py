@@ -93,15 +93,9 @@ def gather(denials: Sequence[Denial]) -> list[Block]:
     alarming = {_host(denial) for denial in denials if denial.remedy.alarm}
     gathered: dict[tuple[Hashable, ...], list[Denial]] = defaultdict(list)
     for index, denial in enumerate(denials):
-        topic, event = _topic(denial), denial.group.sample
-        if topic is None or (topic is Host and _is_doubtful(denial, alarming)):
-            gathered[topic, index].append(denial)
-            continue
-        # Only a grant depends on how good the evidence is, and only one by hand on the cause.
-        is_by_hand = isinstance(topic, Struct)
-        grants = is_by_hand or topic in (Host, WritePath, Socket, "service")
-        nature = grants and event.evidence, is_by_hand and event.cause
-        gathered[topic, denial.remedy.alarm, denial.agent, event.kind, nature].append(denial)
+        topic = _topic(denial)
+        is_alone = topic is None or (topic is Host and _is_doubtful(denial, alarming))
+        gathered[topic, index if is_alone else _nature(denial, topic)].append(denial)
     blocks = [
         Block(key[0], same, _commands(same), _settings(same)) for key, same in gathered.items()
     ]
@@ -115,6 +109,18 @@ def _topic(denial: Denial) -> Hashable:
     if fix.grant:
         return type(fix.grant)
     return "set-up" if fix.sets_up else "absent"
+
+
+def _nature(denial: Denial, topic: Hashable) -> Hashable:
+    """What else the advice of a topic depends on. A topic that is a grant is one to add by hand."""
+    event, is_by_hand = denial.group.sample, isinstance(topic, Struct)
+    is_grant = is_by_hand or topic in (Host, WritePath, Socket, "service")
+    return (
+        (denial.remedy.alarm, denial.agent, event.kind),
+        event.evidence if is_grant else None,
+        event.cause if is_by_hand else None,
+        denial.case.policy if topic == "withheld" else None,
+    )
 
 
 def _host(denial: Denial) -> str | None:

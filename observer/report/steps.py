@@ -63,9 +63,18 @@ def is_for_managed(request: Request, agent: str) -> bool:
     return request.has_bundles and agent == registry.DEFAULT
 
 
-def proposing(request: Request, agent: str, has_others: bool, *words: str) -> Command:
+def proposing(request: Request, agent: str, *words: str) -> Command:
     managed = ["--managed"] if is_for_managed(request, agent) else []
-    return asking(request, "propose", *managed, *(["--agent", agent] if has_others else []), *words)
+    return asking(request, "propose", *managed, *_naming(agent), *words)
+
+
+def _naming(agent: str) -> list[str]:
+    return [] if agent == registry.DEFAULT else ["--agent", agent]
+
+
+def _first_with(report: Report, way: str) -> str:
+    """The first agent that ran commands in that way."""
+    return next(name for name in registry.PACKAGES if report.agents.get(name, {}).get(way))
 
 
 def _window_options(window: Window) -> list[str]:
@@ -108,8 +117,10 @@ def _about_alarms(request: Request, blocks: list[Block]) -> Iterator[Step]:
 
 def _fixes(report: Report, blocks: list[Block]) -> Iterator[Step]:
     """Before any grant comes what opens nothing."""
-    if any(block.first.group.sample.cause in ("start-failure", "start-path") for block in blocks):
-        yield Step("Find out why the sandbox failed to start:", ["observer", "doctor"])
+    for denial in (block.first for block in blocks):
+        if denial.group.sample.cause in ("start-failure", "start-path"):
+            doctor = ["observer", "doctor", *_naming(denial.case.agent.name)]
+            yield Step("Find out why the sandbox failed to start:", doctor)
     whole = [block for block in blocks if len(block.commands) == 1]
     lead = "Do this outside the sandbox. " if report.confined else ""
     for block in sorted(whole, key=lambda block: block.topic != "set-up"):
@@ -121,8 +132,8 @@ def _fixes(report: Report, blocks: list[Block]) -> Iterator[Step]:
 def _getting_started(report: Report) -> Iterator[Step]:
     if report.status.name == "skipped" and report.commands["unsandboxed"]:
         text = "`observer init` turns the sandbox on. To see why it was off:"
-        yield Step(text, ["observer", "doctor"])
-    agents = [source for source in report.sources if source.is_agent]
+        yield Step(text, ["observer", "doctor", *_naming(_first_with(report, "unsandboxed"))])
+    agents = [source for source in report.sources if source.is_agent and source.state != "absent"]
     if agents and all(agent.blind and agent.blind.cause == "missing" for agent in agents):
         first = registry.get(agents[0].name)
         text = (
@@ -141,8 +152,11 @@ def _getting_started(report: Report) -> Iterator[Step]:
 def _going_on(report: Report, request: Request) -> Iterator[Step]:
     text, command = "List the denials one by one:", asking(request, "events") if report.seen else []
     if report.commands["sandboxed"]:
-        text, command = "See the allowlist that the work so far needs:", ["observer", "propose"]
+        text = "See the allowlist that the work so far needs:"
+        agent = _first_with(report, "sandboxed")
+        # This machine's allowlist is from all of its work, not from the report's window.
+        command = ["observer", "propose", *_naming(agent)]
         if request.files:
-            command = proposing(request, min(report.agents, key=[*registry.PACKAGES].index), False)
+            command = proposing(request, agent)
     if command:
         yield Step(text, command)

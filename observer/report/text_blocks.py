@@ -71,7 +71,7 @@ def _example(view: View, block: Block) -> Iterator[str]:
     """The command of one denial, or the targets of several, unless the remedy names them."""
     if len(block.denials) == 1:
         yield from _typed(block.first.group.command)
-    elif len(block.commands) != 1 or block.topic == "set-up":
+    elif len(block.commands) != 1 or block.topic == "set-up" or _is_next(view, block):
         targets = map(view.labels.target, block.denials)
         names = [clip(target, LONGEST_NAME, keep_end=True) for target in targets]
         texts = (first_of(names, most) for most in range(NAMES_TRIED, 0, -1))

@@ -136,7 +136,8 @@ class View:
     def _why_outside(self, item: Unsandboxed) -> str:
         if denial := item.denial:
             return f"retried after {self.labels.path(denial.target or denial.kind)} was denied"
-        return item.command.why or ""
+        why: str = item.command.why or ""
+        return registry.get(item.agent or registry.DEFAULT).words.escapes.get(why, why)
 
     def _when_and_where(self) -> str:
         groups, labels = [denial.group for denial in self.report.denials], self.labels

@@ -349,3 +349,10 @@ def test_a_team_of_a_thousand_is_a_short_page_that_finds_each_machine(screen, ho
     assert size("scrollWidth") == size("clientWidth") and size("scrollHeight") < 4000
     press(screen, "/", "dev987.")
     assert texts(screen, ".item.machine span")[:4] == ["m987 (dev987.jsonl)", "6", "60", "18"]
+
+
+def test_the_filter_tells_two_agents_apart(browser, home):
+    days.two_agents(home)
+    assert "The allowlist for Claude Code" in words_of(browser, home)
+    press(browser, "/", "codex c.test")
+    assert texts(browser, ".row .paste")[0] == "observer fix c.test --agent codex"

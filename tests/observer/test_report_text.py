@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from msgspec import structs
 
 from collectors.records import Unobservable
 from observer import window
@@ -24,6 +25,7 @@ from observer.report.steps import settling
 from observer.report.view import View
 from tests.support import days, teams
 from tests.support.home import OBSERVER
+from tests.support.rollouts import Rollout
 
 
 def text_of(home, *arguments, **options):
@@ -216,3 +218,31 @@ def test_on_macos_the_command_for_a_suspect_reaches_back_as_far(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     command = " ".join(settling(Request(Config(), window.last("3d"))).command)
     assert command == "observer report --all --source unified-log --window 3d"
+
+
+def test_two_agents_are_named_and_each_has_its_own_command(home):
+    days.two_agents(home)
+    text = text_of(home)
+    assert "Commands: Claude Code 1 sandboxed; Codex 2 sandboxed, 1 unsandboxed" in text
+    assert re.search(r"\$ make install +Codex .*\n +approved escalation", text)
+    assert len(re.findall(r"2 hosts .* (?:Claude Code|Codex) ", text)) == 2
+    assert "allowUnsandboxedCommands" not in text_of(home, "-v")
+    for words in fixes(text):
+        done = home.run("fix", *words, "--yes")
+        assert done.returncode == 0, done.stderr
+    for file, hosts in ((home.settings_file, "ab"), (home.path / ".codex/config.toml", "bc")):
+        assert sorted(re.findall(r"(\w)\.test", file.read_text())) == [*hosts]
+
+
+def test_the_next_command_names_an_agent_that_is_not_the_default(home):
+    home.configure(sources=["claude", "codex"])
+    Rollout(home.path / ".codex").reach("a.test")
+    assert "a.test: reached" in paste(home, next_command(text_of(home))).stdout
+
+
+def test_a_bundle_of_an_unknown_agent_is_a_doubt(home):
+    week = [structs.replace(day, agent="future") for day in teams.week("new", "a.test")]
+    teams.send(home, "new", week)
+    done = home.run("report", "--from", home.path / "team", "--html", home.path / "page.html")
+    assert done.returncode == 2 and "takes a newer observer" in " ".join(done.stdout.split())
+    assert "internal error" not in done.stdout + done.stderr

@@ -75,6 +75,8 @@ def two_agents(home):
     """Each was refused two hosts, and Codex left its sandbox."""
     home.configure(sources=["claude", "codex"])
     home.session().refuse("a.test", "b.test")
+    home.file(".codex/config.toml", "")
+    home.run("init", "--agent", "codex", "--apply", "--yes")
     rollout = Rollout(home.path / ".codex")
     rollout.refused("b.test")
     rollout.refused("c.test")
