@@ -29,6 +29,7 @@ Topic = Literal[
     "background", "closed-host", "credential", "done", "elsewhere", "guarded", "hidden",
     "loopback", "managed", "new-session", "noise", "offline", "protected", "security-module",
     "service", "system-policy", "telemetry", "temporary", "tolerated", "unknown", "wide",
+    "withheld",
 ]  # fmt: skip
 
 

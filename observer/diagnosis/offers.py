@@ -40,7 +40,7 @@ def _withheld(case: Case, grant: Grant | None, instead: str) -> Remedy | None:
     if grant and (found := vetting.danger(case, grant)):
         return refuse(found, instead)
     if why := vetting.obstacle(case, grant):
-        return Remedy(f"No setting is offered: {why}. {instead}")
+        return Remedy(f"No setting is offered: {why}. {instead}", topic="withheld")
     return None
 
 

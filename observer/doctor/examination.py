@@ -88,12 +88,13 @@ def _entry_name(entry: Entry | None) -> str | None:
 def _posture(agent: Agent, subject: Subject, snapshot: Snapshot | None) -> dict[str, Any]:
     policy = agent.policy(subject.files, subject.project, subject.platform)
     standing, linter = policy.standing(), registry.linter(agent.name)
+    is_proxied = standing.state == "on" and policy.has_proxy and not policy.offline
     stage = 2 if policy.strict else 1
     return {
         "agent": agent.name,
         "sandbox": standing.state,
         "why": standing.why,
-        "stage": stage if standing.state == "on" and not policy.offline else None,
+        "stage": stage if is_proxied else None,
         "network": linter.network(subject) if standing.state == "on" else None,
         "client": subject.version,
         "files": [

@@ -11,7 +11,7 @@ AUTO_ALLOW = "sandbox.autoAllowBashIfSandboxed"
 
 
 class ClaudePolicy(Settings):
-    offline = False
+    offline, has_proxy = False, True
 
     @cached_property
     def exclusions(self) -> list[Entry]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from collectors.files import open_regular
-from observer.agents.codex import profile, rules, schema
+from observer.agents.codex import keys, profile, rules, schema
 from observer.agents.settings import Data, Fault, Scope, SettingsFile, read
 
 CONFIG, MANAGED, REQUIREMENTS = "config.toml", "managed_config.toml", "requirements.toml"
@@ -23,7 +23,10 @@ def is_rules(file: SettingsFile) -> bool:
 
 
 def is_requirements(file: SettingsFile) -> bool:
-    return file.path.name == REQUIREMENTS
+    """A managed file of any other name is a draft of one, and so is a file with its table."""
+    if file.path.name in (CONFIG, MANAGED) or is_rules(file):
+        return False
+    return file.scope == "managed" or keys.REQUIRED in file.data
 
 
 def scope_of(path: Path) -> Scope:

@@ -122,6 +122,8 @@ class Policy(Settings):
 
     def replacing(self, file: SettingsFile) -> "Policy":
         def is_replaced(other: SettingsFile) -> bool:
+            if files.is_requirements(file):
+                return files.is_requirements(other)
             if file.scope == "managed" or files.is_rules(file) or files.is_rules(other):
                 return (other.scope, other.path.name) == (file.scope, file.path.name)
             return other.scope == file.scope
