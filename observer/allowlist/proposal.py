@@ -60,7 +60,10 @@ def propose(
     A list for a team has no `here`, and then what this user's own settings allow proves nothing.
     """
     items: dict[str, Item] = {}
-    for use in (usage.mentions | usage.uses).values():
+    # Codex records a refusal without its port, and that says more than a URL in a command.
+    refused = {host for (host, port), use in usage.uses.items() if port is None and use.denied}
+    mentions = {place: use for place, use in usage.mentions.items() if use.host not in refused}
+    for use in (mentions | usage.uses).values():
         if not (judged := _judge(use, usage, here is not None)):
             continue
         entry = domains.entry_for(use.host, use.port)
