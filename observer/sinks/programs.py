@@ -9,7 +9,7 @@ from collectors.absence import may_exist
 from collectors.files import open_regular
 from observer import locations
 from observer.agents import registry
-from observer.agents.interface import Policies, Policy
+from observer.agents.interface import Agent, Policies
 from observer.errors import Refusal
 from observer.store import activity
 from observer.store.store import Store
@@ -70,25 +70,31 @@ class Guard:
 
     def _check(self, path: str, likely_projects: list[str]) -> None:
         stamps = {name: stamp(name) for name in _ways_to(path) if _is_ours_to_change(name)}
-        for project, policy in self._sandboxes(likely_projects) if stamps else ():
+        for policies, project in self._sandboxes(likely_projects) if stamps else ():
+            policy = policies[project]
             for name in stamps:
                 if not policy.enabled and self._cleared.get(name) == stamps[name]:
                     continue
                 if policy.judge_path(name, writing=True).verdict != "deny":
-                    raise Refusal(
-                        f"a sandboxed command in {locations.abbreviate(project or 'any project')}"
-                        f" could write {locations.abbreviate(name)}: check that file, and"
-                        " write-deny it (`observer init --apply` does so for observer's directory)"
-                    )
+                    raise _could_write(policies.agent, project, name)
         self._cleared.update(stamps)
 
-    def _sandboxes(self, likely_projects: Iterable[str]) -> Iterator[tuple[str | None, Policy]]:
+    def _sandboxes(self, likely_projects: Iterable[str]) -> Iterator[tuple[Policies, str | None]]:
         for policies in self._policies:
             for project in (None, *likely_projects):
                 if policies[project].enabled:
-                    yield project, policies[project]
+                    yield policies, project
             for project in self._on_record.get(policies.agent.name, ()):
-                yield project, policies[project]
+                yield policies, project
+
+
+def _could_write(agent: Agent, project: str | None, name: str) -> Refusal:
+    option = "" if agent.name == registry.DEFAULT else f" --agent {agent.name}"
+    return Refusal(
+        f"a sandboxed command in {locations.abbreviate(project or 'any project')}"
+        f" could write {locations.abbreviate(name)}: check that file, and write-deny it for"
+        f" {agent.words.title} (`observer init{option} --apply` does so for observer's directory)"
+    )
 
 
 def _interpreter(program: str) -> list[str]:

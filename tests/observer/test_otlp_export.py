@@ -13,7 +13,7 @@ from opentelemetry.semconv._incubating import attributes as conventions
 from observer.errors import Refusal
 from observer.otlp import extra
 from tests.support import otlp
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, shared
 from tests.support.otlp import counts, current
 
 
@@ -103,6 +103,18 @@ def test_each_attribute_is_documented_and_is_ours_or_standard(home, work):
     assert {key for key in keys if not key.startswith("observer.")} <= standard
     page = (ROOT / "docs" / "fleets.md").read_text().replace("`observer.", "`")
     assert [key for key in keys if f"`{key.removeprefix('observer.')}`" not in page] == []
+
+
+def test_records_join_the_telemetry_of_codex(home):
+    capture = shared("codex", "09-observe-exec-otel")
+    files = [*capture.glob("sessions/**/*.jsonl"), capture / "stderr.txt"]
+    done = home.run("export", "--format", "otlp", *(f"--from={file}" for file in files))
+    theirs = (capture / "otlp-logs.jsonl").read_text()
+    verdicts = current(otlp.parse(done.stdout), "verdict")
+    for key in ("conversation.id", "call_id"):
+        values = {record[key] for record in verdicts if key in record}
+        assert values
+        assert all(f'"key":"{key}","value":{{"stringValue":"{v}"' in theirs for v in values)
 
 
 def test_without_the_extra_the_message_names_it(monkeypatch):
