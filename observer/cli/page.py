@@ -9,7 +9,6 @@ from observer.allowlist.team import Evidence
 from observer.cli.options import agent_of, agents_request, answer, since_init
 from observer.ingest.request import Request
 from observer.report.as_html import as_html
-from observer.report.steps import is_for_managed
 from observer.report.view import View
 from observer.terminal import warn
 
@@ -28,8 +27,7 @@ class Advisor:
         self._policies = Policies(agent_of({}, snapshot))
         # Standard input can be read only once.
         if self._request.files:
-            managed = is_for_managed(self._request, self._policies.agent.name)
-            self._advice = advise(snapshot, self._policies, managed=managed)
+            self._advice = advise(snapshot, self._policies, managed=self._request.has_bundles)
 
     def advice(self) -> Advice | None:
         request, chosen, policies = self._request, self._request.window, self._policies

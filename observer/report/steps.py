@@ -58,13 +58,8 @@ def asking(request: Request, *words: str) -> Command:
     return [*map(shlex.quote, ("observer", *words, *options))]
 
 
-def is_for_managed(request: Request, agent: str) -> bool:
-    """A team's work makes managed settings, which only the default agent has."""
-    return request.has_bundles and agent == registry.DEFAULT
-
-
 def proposing(request: Request, agent: str, *words: str) -> Command:
-    managed = ["--managed"] if is_for_managed(request, agent) else []
+    managed = ["--managed"] if request.has_bundles else []
     return asking(request, "propose", *managed, *_naming(agent), *words)
 
 

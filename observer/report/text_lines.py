@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from observer.report.blocks import Command
 from observer.report.labels import Line
-from observer.terminal import WIDTH, clip, json_lines, paint, width
+from observer.terminal import WIDTH, clip, json_lines, paint, printable, width
 
 STAMP, LEAST_FOR_TARGET = 34, 36
 
@@ -41,4 +41,7 @@ def command_lines(words: Command, indent: str) -> Iterator[str]:
 
 
 def setting_lines(setting: str, indent: str) -> Iterator[str]:
-    return (paint(line, "cyan") for line in json_lines(setting, indent))
+    """One that has several lines is TOML, which a further break would spoil."""
+    whole = setting.splitlines()
+    lines = [indent + line for line in whole] if len(whole) > 1 else json_lines(setting, indent)
+    return (paint(printable(line), "cyan") for line in lines)

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 
 import pytest
 from selenium import webdriver
@@ -344,7 +345,7 @@ def test_a_page_is_written_under_every_status_and_never_over_its_evidence(home):
 def test_a_team_of_a_thousand_is_a_short_page_that_finds_each_machine(screen, home):
     days.team(home, 1000)
     text = words_of(screen, home, "--from", home.path / "team")
-    assert "dev7.jsonl" in texts(screen, "#alarms")[0] and "propose --managed --output" in text
+    assert "dev7.jsonl" in texts(screen, "#alarms")[0] and "propose --managed --from" in text
     size = screen.find_element(By.TAG_NAME, "html").get_property
     assert size("scrollWidth") == size("clientWidth") and size("scrollHeight") < 4000
     press(screen, "/", "dev987.")
@@ -355,4 +356,6 @@ def test_the_filter_tells_two_agents_apart(browser, home):
     days.two_agents(home)
     assert "The allowlist for Claude Code" in words_of(browser, home)
     press(browser, "/", "codex c.test")
-    assert texts(browser, ".row .paste")[0] == "observer fix c.test --agent codex"
+    command, setting = texts(browser, ".row .paste")
+    assert command == "observer fix c.test --agent codex"
+    assert tomllib.loads(setting)["features"]["network_proxy"]["domains"] == {"c.test": "allow"}

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from msgspec import structs
@@ -14,6 +15,7 @@ from observer import window
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.config import Config
+from observer.diagnosis.case import BY_HAND
 from observer.events.reading import Filters
 from observer.ingest import sources
 from observer.ingest.health import SourceStatus
@@ -246,3 +248,12 @@ def test_a_bundle_of_an_unknown_agent_is_a_doubt(home):
     done = home.run("report", "--from", home.path / "team", "--html", home.path / "page.html")
     assert done.returncode == 2 and "takes a newer observer" in " ".join(done.stdout.split())
     assert "internal error" not in done.stdout + done.stderr
+
+
+def test_a_setting_in_toml_can_be_pasted(home):
+    days.two_agents(home)
+    host = f"{'long' * 15}.{'name' * 5}.test"
+    Rollout(home.path / ".codex", ago=5).refused(host)
+    text = text_of(home, "-v", "--window", "1m")
+    setting = tomllib.loads(text.partition(BY_HAND)[2].partition("\n\n")[0])
+    assert setting["features"]["network_proxy"]["domains"] == {host: "allow"}
