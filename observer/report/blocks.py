@@ -8,7 +8,7 @@ from msgspec import Struct
 from collectors.endpoints import split_endpoint
 from observer.diagnosis.case import Fix, fix_words
 from observer.diagnosis.hosts import ASK_WHY
-from observer.diagnosis.offers import IN_PROJECT, OWN_TERMINAL, UNCHECKED
+from observer.diagnosis.offers import OWN_TERMINAL, UNCHECKED
 from observer.grants import hosts
 from observer.grants.types import Host, Socket, WritePath
 from observer.report.build import Denial
@@ -29,7 +29,7 @@ FOR_MANY: dict[Hashable, str] = {
     "new-session": "The sandbox's own caches are set up for new sessions: start one.",
     "security-module": "The machine's own security policy refused these: ask its administrator.",
     "service": "If a command failed, allow the service that it needs.",
-    "wide": f"Too wide to open: many programs share these places. {IN_PROJECT}",
+    "wide": "Too wide to open: many programs share these. Have commands work in the project.",
 }
 ON_EACH = "`observer report` on each machine has the command for its own."
 NOT_THE_AGENTS = ("background", "noise")

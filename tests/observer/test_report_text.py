@@ -257,3 +257,12 @@ def test_a_setting_in_toml_can_be_pasted(home):
     text = text_of(home, "-v", "--window", "1m")
     setting = tomllib.loads(text.partition(BY_HAND)[2].partition("\n\n")[0])
     assert setting["features"]["network_proxy"]["domains"] == {host: "allow"}
+
+
+def test_hosts_that_one_obstacle_holds_back_are_one_block(home):
+    home.configure(sources=["codex"])
+    rollout = Rollout(home.path / ".codex")
+    rollout.refused("a.test")
+    rollout.refused("b.test")
+    text = text_of(home)
+    assert "2 hosts" in text and text.count("No setting is offered") == 1 and not fixes(text)
