@@ -67,6 +67,10 @@ def wrap(text: object, first: str = "", rest: str | None = None) -> Iterator[str
 
 def json_lines(setting: str, indent: str) -> Iterator[str]:
     """Break JSON only between tokens, so that it can still be pasted."""
+    if not setting.startswith("{"):
+        # TOML, which a line break would spoil.
+        yield from (indent + printable(line) for line in setting.split("\n"))
+        return
     line = ""
     for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', setting):
         if line and len(indent + line + token) > WIDTH:
