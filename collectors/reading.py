@@ -17,7 +17,7 @@ Work = tuple[File, bytes | None]
 PART, RECORDS = 64 << 20, 8000
 PARTLY_READ = "partly read"
 # A share is what one core reads for one transaction.
-SMALLEST_SHARE, LARGEST_SHARE, FILES = 1 << 20, 16 << 20, 1000
+SMALLEST_SHARE, LARGEST_SHARE, FILES = 4 << 20, 32 << 20, 1000
 UNREADABLE = "make it a regular file or directory that you can read"
 
 
@@ -70,7 +70,7 @@ def _shares(work: list[Work]) -> tuple[list[list[Work]], int]:
     for item, size in sorted(zip(work, sizes, strict=True), key=lambda pair: -pair[1]):
         if room <= 0 or len(shares[-1]) >= FILES:
             shares.append([])
-            room = min(max(left // 5, SMALLEST_SHARE), LARGEST_SHARE)
+            room = min(max(left // 4, SMALLEST_SHARE), LARGEST_SHARE)
         shares[-1].append(item)
         left, room = left - size, room - size
     return shares, sum(sizes)
