@@ -111,6 +111,9 @@ def _event(event: Event, id: str, with_commands: bool) -> Record:
 def summaries(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[Record]:
     """What could be seen, and what each day came to. The snapshot is `from_midnight`."""
     lines = list(bundle.lines(snapshot, window, with_commands))
+    # A day of one project or source must not take the place of the whole day.
+    request = snapshot.request
+    part = identity.profile_id(ascii((request.scope, [*request.sources], [*request.files])))
     # Of gaps that begin together, the longest stands for all.
     gaps = sorted((line for line in lines if isinstance(line, Gap)), key=lambda line: line.end)
     yield from {record.id: record for record in map(gap, gaps)}.values()
@@ -118,7 +121,7 @@ def summaries(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterat
         if isinstance(line, Header):
             yield from _sources(line)
         elif isinstance(line, Day):
-            yield _day(line, window)
+            yield _day(line, window, part)
 
 
 def _sources(header: Header) -> Iterator[Record]:
@@ -147,7 +150,7 @@ def gap(line: Gap) -> Record:
     return Record("observer.gap", id, line.end.timestamp(), body, attributes, True)
 
 
-def _day(line: Day, window: Window) -> Record:
+def _day(line: Day, window: Window, part: str) -> Record:
     start = max(datetime.fromisoformat(f"{line.day}T00:00Z").timestamp(), window.start)
     unseen = sum(way.get("unseen", 0) for way in line.coverage.values())
     attributes: Attributes = {
@@ -158,7 +161,7 @@ def _day(line: Day, window: Window) -> Record:
     }
     for name in ("sandboxed", "unsandboxed", "unknown", "suspects"):
         attributes[f"observer.commands.{name}"] = line.commands.get(name, 0)
-    id = digest(line.machine, "day", line.agent, line.profile, float(start))
+    id = digest(line.machine, "day", line.agent, line.profile, float(start), part)
     body = msgspec.json.encode(line).decode()
     return Record("observer.day", id, start, body, attributes, unseen > 0)
 

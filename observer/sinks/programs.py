@@ -89,11 +89,10 @@ class Guard:
 
 
 def _could_write(agent: Agent, project: str | None, name: str) -> Refusal:
-    option = "" if agent.name == registry.DEFAULT else f" --agent {agent.name}"
     return Refusal(
         f"a sandboxed command in {locations.abbreviate(project or 'any project')}"
         f" could write {locations.abbreviate(name)}: check that file, and write-deny it for"
-        f" {agent.words.title} (`observer init{option} --apply` does so for observer's directory)"
+        f" {agent.words.title} with {agent.words.deny_write}"
     )
 
 

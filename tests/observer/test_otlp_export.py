@@ -73,6 +73,19 @@ def test_overlapping_exports_have_the_same_ids_and_other_machines_do_not(home, w
     assert not ids() & first
 
 
+def test_an_export_of_one_project_does_not_replace_the_whole_day(home, work):
+    home.session(cwd="/home/dev/other").reach("other.test")
+    records = otlp.parse(export(home) + export(home, "--project", "other"))
+    assert "github.com" in str(current(records, "day"))
+
+
+def test_odd_text_in_a_command_stays_text(home):
+    path = "/home/dev/.ssh/\udcff\x1b[2J"
+    home.session().bash(f"cat '{path}'", f"cat: {path}: No such file or directory", failed=True)
+    (record,) = current(otlp.parse(export(home, "--commands")), "verdict")
+    assert record["process.command_line"].isprintable() and record["body"].isprintable()
+
+
 def test_a_blind_source_is_no_empty_export(home):
     (home.claude / "projects").rmdir()
     (home.claude / "projects").write_text("")

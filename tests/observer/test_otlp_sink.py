@@ -25,6 +25,7 @@ from tests.observer.test_alerts import live, sandbox, stop
 from tests.observer.test_daemon import PATIENCE
 from tests.support import otlp
 from tests.support.home import wait_for
+from tests.support.kernel import Event, apparmor, append
 from tests.support.needs import need_tool
 from tests.support.otlp import HANG, HANG_UP, PROTOBUF, Receiver, counts, current
 
@@ -129,6 +130,15 @@ def test_a_sum_that_grows_and_a_refusal_seen_twice_count_as_in_an_export(home, d
     assert counts(receiver.taken) == counts(exported) == expected
     assert counts(receiver.taken + exported) == expected
     wait_for(lambda: '"sum.test:443":5' in str(current(receiver.taken, "day")), PATIENCE)
+
+
+def test_a_kernels_denial_is_sent_and_the_background_is_not(home, daemon, receiver):
+    log = home.file("audit.log", Event(apparmor("/etc/old", comm="cupsd")).log)
+    home.configure(sources=["claude", "auditd"], audit_log=log, otlp_endpoint=receiver.url)
+    start(daemon, receiver)
+    append(log, "".join(Event(apparmor("/etc/hosts", comm=name)).log for name in ("cupsd", "git")))
+    (record,) = wait_for(lambda: current(receiver.taken, "verdict"), PATIENCE)
+    assert (record["process.executable.name"], record["file.path"]) == ("git", "/etc/hosts")
 
 
 def test_days_of_downtime_are_made_up_and_pruning_takes_nothing_back(home, daemon, receiver):

@@ -146,6 +146,6 @@ def test_alerts_wait_while_codex_could_write_the_config(home, daemon, receiver, 
     daemon.start()
     live(home).refuse("a.denied.test")
     wait_for(lambda: daemon.records("alert not delivered"), PATIENCE)
-    assert "--agent codex" in home.json("status")["sinks"][0]["reason"] and not receiver.calls()
+    assert "for Codex" in home.json("status")["sinks"][0]["reason"] and not receiver.calls()
     home.file(".codex/config.toml", SETTINGS)
     receiver.await_target("a.denied.test:443")

@@ -9,7 +9,7 @@ import threading
 import time
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 
 import msgspec
@@ -61,7 +61,7 @@ def run(
     stop: threading.Event,
     awaited: Sequence[threading.Event],
 ) -> None:
-    with closing(database.open_writable(locations.state_dir())) as store, suppress(Stopped):
+    with closing(database.open_writable(locations.state_dir())) as store:
         sink, pause, seen = Otlp(config, store, stop), 0.0, None
         while has_happened(awaited, stop) and not stop.wait(pause):
             # The heartbeat changes the revision every few seconds, so time alone gets its turn.
@@ -98,7 +98,9 @@ class Otlp:
         try:
             if all(source.since or source.blind for source in health):
                 self._pass()
-        except (errors.Refusal, OSError) as error:
+        except Stopped:
+            return
+        except Exception as error:
             self._state.trouble = printable(errors.describe(error))
             self._save()
             raise
