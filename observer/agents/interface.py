@@ -67,8 +67,8 @@ class Policy(Hashable, Protocol):
     def place(self, command: str) -> Placement: ...
     def can_match(self, exclusion: Entry) -> bool: ...
 
-    def judge_tool(self, path: str, writing: bool) -> tuple[str, Ruling]:
-        """The agent's own tool for that, which is outside the sandbox, and the ruling on it."""
+    def judge_tool(self, path: str, writing: bool) -> tuple[str, Ruling] | None:
+        """The agent's own tool for that, if it is outside the sandbox, and the ruling on it."""
 
     def credential_paths(self) -> dict[str, bool]:
         """Each credential file that is denied or masked, and whether it is masked."""
@@ -190,6 +190,9 @@ class Stages(Protocol):
     def allowlist_of(self, sandbox: Data) -> Data: ...
     def suggestions(self, files: list[SettingsFile]) -> list[str]: ...
 
+    def undone(self, file: SettingsFile, data: Data) -> Data:
+        """`data` is the file less a change of ours, and with later edits that may rely on it."""
+
     def refusals(self, files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
         """Reasons not to write stage 2, which no option overrides."""
 
@@ -206,6 +209,7 @@ class Words(Struct, frozen=True):
     deny_write: str
     invalid: str
     temporary: str
+    how_to_capture: str
     fail_closed: str = ""
     forbid_retries: str = ""
     last_resort: str = ""
@@ -234,6 +238,7 @@ class Agent(Struct, frozen=True):
     tooling: Tooling | None = None
     starts_offline: bool = False
     writes_own_settings: bool = False
+    proxies_loopback: bool = False
 
     def policy_in(self, project: Path | None) -> Policy:
         return self.policy(self.files.discover(project), project, None)

@@ -13,11 +13,6 @@ from observer.events.event import Event
 from observer.ingest.snapshot import Snapshot
 from observer.window import Window
 
-HOW_TO_CAPTURE = (
-    "Start the client with `observer run -- {}`, which captures the proxy's verdicts"
-    " (`observer init` prints an alias for it)."
-)
-
 
 class Usage(Struct):
     """`mentions` are hosts in the URLs of sandboxed commands, which proves no use."""
@@ -34,7 +29,7 @@ class Usage(Struct):
     @property
     def unobservable(self) -> str | None:
         """Why nothing can be said of which hosts were reached."""
-        cure = HOW_TO_CAPTURE.format(self.policies.agent.name)
+        cure = self.policies.agent.words.how_to_capture
         if self.blind:
             cause = "; ".join(self.blind)
             return cause if self.coverage.share else f"{cause}. {cure}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from observer import locations
 from observer.agents import drafts, registry
@@ -107,7 +107,7 @@ def _up_to_date(agent: Agent, draft: Draft) -> tuple[SettingsFile, Data]:
     touched = {steps(change.key)[0] for change in draft.changes}
     if now.raw == old.raw or now.faults or now.unreadable:
         return old, draft.data
-    is_same = agent.stages.sandbox_of(Draft(now)) == agent.stages.sandbox_of(Draft(old))
+    is_same = _sandbox(agent, old, now.data) == _sandbox(agent, old, old.data)
     if not is_same or any(now.data.get(name) != old.data.get(name) for name in touched):
         return old, draft.data
     return now, now.data | {name: value for name, value in draft.data.items() if name in touched}
@@ -166,14 +166,20 @@ def plan_undo(agent: Agent) -> Undo:
     data = drafts.reverted(file.data, applied.changes)
     if _made_the_sandbox_block(agent, applied, file):
         data.pop("sandbox", None)
+    original = file.emptied()
+    if applied.backup:
+        original = agent.files.load(Path(applied.backup), applied.scope)
+    if _sandbox(agent, file, data) != _sandbox(agent, file, original.data):
+        data = agent.stages.undone(file, data)
     content = agent.text.render(data, file.raw) if data != file.data else file.raw
     if _digest(file.raw) == applied.digests[1]:
         # Nobody has edited it since, so it gets back its very bytes.
-        original = (
-            agent.files.load(Path(applied.backup), applied.scope).raw if applied.backup else None
-        )
-        content = original if _digest(original) == applied.digests[0] else content
+        content = original.raw if _digest(original.raw) == applied.digests[0] else content
     return Undo(record, applied, file, data, content)
+
+
+def _sandbox(agent: Agent, file: SettingsFile, data: Data) -> Data:
+    return agent.stages.sandbox_of(Draft(structs.replace(file, data=data)))
 
 
 def _made_the_sandbox_block(agent: Agent, applied: Applied, file: SettingsFile) -> bool:

@@ -3,11 +3,15 @@
 from collectors.endpoints import split_endpoint
 from observer.diagnosis import offers, reads
 from observer.diagnosis.case import Case, Fix, Remedy, here
-from observer.grants import domains, hosts
+from observer.grants import domains, hosts, types
 from observer.grants.types import Host
 
 SSH = 22
 ASK_WHY = "Look at why the command wanted it; if the work needs it, do that step yourself."
+OWN_SERVERS = (
+    "Start the server in the same command, and let commands use local addresses, though allowed"
+    " names can then lead to private ones"
+)
 
 
 def refused(case: Case) -> Remedy:
@@ -16,6 +20,9 @@ def refused(case: Case) -> Remedy:
         return Remedy(
             "The host is not on record. Start the client with `observer run` to see such hosts."
         )
+    is_denied = case.event.cause == "deny-listed"
+    if case.agent.proxies_loopback and hosts.is_loopback(host) and not is_denied:
+        return offers.by_hand(case, OWN_SERVERS, types.LOCAL_PORTS)
     if closed := _closed_for_good(case, host, port):
         return closed
     if hosts.is_telemetry(host):
@@ -50,7 +57,7 @@ def _closed_for_good(case: Case, host: str, port: int | None) -> Remedy | None:
     if case.event.cause == "deny-listed" or case.policy.denied_hosts.match(host, port):
         why = "this host is on the deny list"
     elif case.event.cause == "refused-address":
-        why = f"the name {case.event.reason}"
+        why = f"the proxy refused its address ({case.event.reason})"
     elif never := hosts.never_allow(host):
         why = f"this is {never}"
         if hosts.never_resolves(host):

@@ -73,6 +73,9 @@ def _in_other_home(case: Case) -> bool:
 
 
 def _protected(case: Case) -> Remedy:
+    if last_resort := case.agent.words.last_resort:
+        text = f"What is written here can later run outside the sandbox, so {last_resort}."
+        return Remedy(f"The path is protected. {text}", topic="protected")
     text = "No setting helps: the path is protected. Change it outside the sandbox."
     if "/.git/worktrees" in case.target:
         return Remedy(f"{text} For a second checkout, `git clone . DIR` works in the project.")

@@ -82,7 +82,7 @@ def _entry_name(entry: Entry | None) -> str | None:
     match entry.written:
         case str(name) | {"name": str(name)} | {"path": str(name)}:
             return name
-    return None
+    return entry.value if isinstance(entry.value, str) and entry.value else None
 
 
 def _posture(agent: Agent, subject: Subject, snapshot: Snapshot | None) -> dict[str, Any]:

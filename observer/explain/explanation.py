@@ -88,7 +88,7 @@ def _denials(events: Iterable[Event]) -> Observed:
 def host(agent: Agent, policy: Policy, target: str) -> Explanation:
     name, port = split_endpoint(target)
     ruling = policy.judge_host(name, port or 443)
-    if this_platform() == "linux" and hosts.is_loopback(name):
+    if this_platform() == "linux" and hosts.is_loopback(name) and not agent.proxies_loopback:
         ruling = Ruling("deny", "on Linux, loopback skips the proxy and is private to each command")
 
     def observe(snapshot: Snapshot) -> Observed:
@@ -119,8 +119,10 @@ def path(policy: Policy, given: str, writing: bool) -> Explanation:
         events = (event for event in merged(snapshot) if event.kind == kind)
         return _denials(e for e in events if is_under(physical(e.target or ""), real))
 
-    tool, by_tool = policy.judge_tool(real, writing)
-    details = [(f"the {tool} tool, which is outside the sandbox", by_tool)]
+    details = []
+    if own := policy.judge_tool(real, writing):
+        tool, by_tool = own
+        details.append((f"the {tool} tool, which is outside the sandbox", by_tool))
     return Explanation(_unless_off(policy, policy.judge_path(real, writing)), observe, details)
 
 

@@ -73,7 +73,9 @@ def _for_path(denials: Sequence[Denial], target: str) -> Iterator[Remedy]:
     for denial in denials:
         shown = places.portable(denial.case.target)
         is_path = denial.case.event.kind != "network" and shown.startswith(("/", "~/"))
-        if is_path and is_under(shown, path):
+        # A shorter window's report can name a path that this one has folded into a directory.
+        is_folded = denial.case.target != denial.case.event.target and is_under(path, shown)
+        if is_path and (is_under(shown, path) or is_folded):
             yield _at(denial, path)
 
 

@@ -101,6 +101,7 @@ STARTS = {
     "list without proxy": (profile(features=""), "a.test"),
     "inherited star": (profile("", extends="p") + f'[permissions.p]\nextends = ":workspace"\nnetwork.domains = {{{STAR}}}', given.ALL_HOSTS),
     "dotted": ('default_permissions = "a.b"\nfeatures.x = true\npermissions."a.b".extends = ":workspace"\nmodel = "x"\n[tui]\na = 1\n', given.ALL_HOSTS),
+    "all dotted": ('default_permissions = "w"\n[permissions]\nw.extends = ":workspace"\nw.network.domains."a.test" = "deny"\n', "b.test x.y.a.test"),
     "inline": ('default_permissions = "w"\npermissions = {w = {extends = ":workspace"}}\nfeatures = {x = true}', given.ALL_HOSTS),
     "scattered": ('default_permissions = "w"\n[permissions.w]\nextends = ":workspace"\n[tui]\na = 1\n[permissions.w.network]\n# none\n[[hooks.Stop]]\nb = 2\n[permissions.z]\n', given.ALL_HOSTS),
     "windows": ("\ufeff" + profile("", network="").replace("\n", "\r\n"), given.ALL_HOSTS),
@@ -117,7 +118,7 @@ def test_the_stages_change_only_hosts_and_undo_restores_the_bytes(name, put, hom
     assert opened(home, monkeypatch).split() == hosts.split() + paths
     assert CODEX.stages.stage_one(user_file(), False).is_empty
     write(CODEX.stages.stage_two(user_file(), ["a.test:8443"]))
-    reached = [] if name == "default, untrusted" else ["a.test"]
+    reached = [] if name in ("default, untrusted", "all dotted") else ["a.test"]
     assert opened(home, monkeypatch).split() == reached + paths
     assert CODEX.policy_in(None).strict
     comments = [line.partition(b"#")[2] for line in original.splitlines()]
@@ -133,7 +134,7 @@ def test_what_codex_writes_meanwhile_outlasts_the_write_and_its_undo(name, put, 
     path, before = home.path / USER, user_file().data
 
     def codex_writes(table):
-        path.write_bytes(path.read_bytes() + f"\n[{table}] # kept\nseen = true\n".encode())
+        path.write_bytes(path.read_bytes() + f"\n# kept\n[{table}]\nseen = true\n".encode())
 
     draft = CODEX.stages.stage_one(user_file(), False)
     applying.apply(draft, "init", lambda *_: codex_writes("notice"))
@@ -142,6 +143,14 @@ def test_what_codex_writes_meanwhile_outlasts_the_write_and_its_undo(name, put, 
     applying.undo(CODEX, lambda *_: None)
     assert user_file().data == before | {"notice": {"seen": True}, "later": {"seen": True}}
     assert path.read_bytes().count(b"# kept") == 2
+
+
+def test_undo_keeps_the_proxy_that_a_later_edit_relies_on(put, home, monkeypatch):
+    put({USER: OLDER + "[features]\nnetwork_proxy = true\n"})
+    write(CODEX.stages.stage_two(user_file(), ["a.test"]))
+    put({USER: user_file().raw.decode().replace('"a.test"', '"b.test" = "allow"\n"a.test"')})
+    applying.undo(CODEX, lambda *_: None)
+    assert opened(home, monkeypatch) == "b.test project secret"
 
 
 def test_an_edit_of_the_sandbox_while_we_ask_stops_the_write(put):
@@ -224,7 +233,11 @@ def test_opening_a_profile_hides_credentials_and_shows_no_secret(put, home):
     )
     for done in (home.run(*INIT), home.run("propose", "--agent", "codex", "--json")):
         assert "hunter2" not in done.stdout + done.stderr
-    assert user_file().data["permissions"]["w"]["filesystem"] == {"~/.codex/auth.json": "deny"}
+    assert user_file().data["permissions"]["w"]["filesystem"] == {
+        "~/.codex/auth.json": "deny",
+        "~/state": "read",
+        "~/config.toml": "read",
+    }
     assert (
         "hunter2" not in home.run("undo", "--yes").stdout and b"hunter2" not in home.stored_bytes()
     )
@@ -297,12 +310,25 @@ def test_doctor_names_the_line_and_says_whom_it_left_out(put, home):
     assert home.json("doctor", "--settings", home.path / USER)["posture"]["agent"] == "codex"
 
 
+def test_doctor_gathers_like_rules_and_shows_no_secret_of_theirs(put, home):
+    patterns = ['"git", "push"', '"gh", "pr"', '"mysql", "--password=hunter2"']
+    put({RULES: "".join(f"prefix_rule(pattern=[{words}])\n" for words in patterns)})
+    (finding,) = home.json("doctor")["findings"]
+    assert len(finding["entries"]) == 3 and "hunter2" not in home.run("doctor").stdout
+
+
 def test_explain_names_the_deciding_line(put, home):
     put({USER: profile('"**.a.test" = "allow"'), RULES: f"\n{RULE}"})
     host = home.json("explain", "host", "x.a.test", "--agent", "codex")
     assert (host["verdict"], host["rule"]["line"]) == ("allow", 9)
     command = home.json("explain", "command", "curl x", "--agent", "codex")
     assert command["leaves_sandbox"] and command["rule"]["line"] == 2
+
+
+@pytest.mark.parametrize(("host", "verdict"), [("10.0.0.1", "deny"), ("localhost", "allow")])
+def test_a_star_leaves_out_local_addresses(host, verdict, put):
+    put({USER: profile(f'{STAR}\nlocalhost = "allow"')})
+    assert CODEX.policy_in(None).judge_host(host, 80).verdict == verdict
 
 
 def test_a_worktree_has_the_trust_of_its_repository(put, home):

@@ -160,6 +160,15 @@ def test_no_target_opens_a_host_that_is_denied_or_was_not_refused(home, target):
     assert commands(home) == [["fix", "good.test"]]
 
 
+def test_a_path_that_a_longer_window_folds_can_still_be_named(home):
+    home.settings(ON)
+    deny_writes(home, *(f"data/{name}/out.txt" for name in "bcdef"), ago=86400)
+    deny_writes(home, "data/a/out.txt")
+    (command,) = commands(home)
+    assert home.run(*command, "--yes").returncode == 0
+    assert writable(home) == ["~/data/a"]
+
+
 def test_a_host_is_not_offered_to_an_ssh_that_cannot_log_in(home):
     home.settings(on(filesystem={"denyRead": ["~/.ssh"]}))
     home.session().bash("git fetch", failed=True, refused=["git.test:22"])

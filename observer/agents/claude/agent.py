@@ -25,6 +25,8 @@ AGENT = Agent(
         deny_write="sandbox.filesystem.denyWrite",
         invalid="the client drops it",
         temporary="$TMPDIR",
+        how_to_capture="Start the client with `observer run -- claude`, which captures the proxy's"
+        " verdicts (`observer init` prints an alias for it).",
         fail_closed='{"sandbox":{"failIfUnavailable":true}}',
         forbid_retries='{"sandbox":{"allowUnsandboxedCommands":false}}',
     ),

@@ -119,7 +119,7 @@ def stage_two(file: SettingsFile, entries: Iterable[str]) -> Draft:
 
 
 def sandbox_of(draft: Draft) -> Data:
-    return {"sandbox": draft.data["sandbox"]}
+    return {"sandbox": draft.data.get("sandbox", {})}
 
 
 def allowlist_of(sandbox: Data) -> Data:
@@ -132,6 +132,10 @@ def suggestions(files: list[SettingsFile]) -> list[str]:
     if Settings(files).flag("sandbox.failIfUnavailable"):
         return []
     return ["Set sandbox.failIfUnavailable: without it, a sandbox that cannot start is skipped."]
+
+
+def undone(file: SettingsFile, data: Data) -> Data:
+    return data
 
 
 def refusals(files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:

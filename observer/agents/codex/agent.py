@@ -24,6 +24,8 @@ AGENT = Agent(
         deny_write='a "read" entry of the permission profile',
         invalid="Codex does not start",
         temporary="/tmp",
+        how_to_capture="`observer init --agent codex` has Codex log its proxy's verdicts. Start"
+        " headless sessions as `observer run -- codex exec`.",
         last_resort="approve that one command when Codex asks to run it outside the sandbox",
         escapes={
             RETRY: "approved escalation",
@@ -43,4 +45,5 @@ AGENT = Agent(
     stages=stages,
     starts_offline=True,
     writes_own_settings=True,
+    proxies_loopback=True,
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from observer.grants import domains
+from observer.grants import domains, hosts
 
 PORT = re.compile(r"(\[.*\]|[^:]*):(\d*)")
 
@@ -21,6 +21,11 @@ def normalised(entry: str) -> str:
 
 def is_everything(pattern: str) -> bool:
     return all(domains.matches_glob(pattern, host) for host in ("one.example", "www.two.test"))
+
+
+def is_local(host: str) -> bool:
+    address = hosts.literal(host)
+    return hosts.is_loopback(host) or bool(address and not address.is_global)
 
 
 def fault(entry: str, verdict: object) -> str | None:

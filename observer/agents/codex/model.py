@@ -228,12 +228,18 @@ class Settings:
             return Ruling("deny", "it is on the deny list", entry)
         if entry := self.allowed_hosts.match(host, port):
             return Ruling("allow", "it is on the allowlist", entry)
+        if self.catch_alls and hosts.is_local(host) and not self._binds_locally():
+            return Ruling("deny", "a local or private address has to be listed itself")
         if self.catch_alls:
             return Ruling("allow", "every public host is allowed", self.catch_alls[0])
         may_ask = not self.managed_only and self.value("approval_policy") != "never"
         if may_ask and self.required(keys.REQUIRED, "enabled"):
             return Ruling("ask", "it is not listed, so Codex asks", self.proxy_switch)
         return Ruling("deny", "it is not on the allowlist", self.proxy_switch)
+
+    def _binds_locally(self) -> bool:
+        entries = (*self.inherited("network"), *self.table(*keys.PROXY))
+        return bool({entry.path[-1]: entry.value for entry in entries}.get(keys.LOCAL_BINDING))
 
     def stoppers(self) -> Iterator[tuple[Entry, str]]:
         """What keeps Codex from starting, though each file is sound by itself."""

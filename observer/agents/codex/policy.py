@@ -57,9 +57,8 @@ class Policy(Settings):
             return Ruling("allow", "commands have full access", self.selection)
         return filesystem.judge(self.accesses, path, writing)
 
-    def judge_tool(self, path: str, writing: bool) -> tuple[str, Ruling]:
+    def judge_tool(self, path: str, writing: bool) -> None:
         """Codex holds its own tools to the same profile."""
-        return "apply_patch" if writing else "view_image", self.judge_path(path, writing)
 
     def credential_paths(self) -> dict[str, bool]:
         hidden = (access.path for access in self.accesses if access.level in HIDING)

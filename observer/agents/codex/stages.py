@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import structs
+
 from collectors.codex import logfilter
 from collectors.codex.loglines import DIRECTIVES, TARGETS
 from observer.agents.codex import editing, hosts, keys, profile
@@ -12,7 +14,7 @@ from observer.agents.interface import Briefing
 from observer.agents.settings import Data, SettingsFile, lookup
 from observer.errors import FAILED, Refusal
 from observer.grants.hosts import PASTE_AND_TUNNEL
-from observer.locations import abbreviate
+from observer.locations import abbreviate, own_paths
 
 CARVE_OUTS: Sequence[str] = ()
 LOG_FILTER = "RUST_LOG"
@@ -47,6 +49,7 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
             editing.set_domain(draft, table, host, "deny")
     if before.offline and policy.catch_alls:
         _hide_credentials(draft, policy)
+    _protect_evidence(draft, policy)
     _log_verdicts(draft, policy)
     if why := next(_overridden(draft), None):
         raise Refusal(f"nothing was changed: {why}", FAILED)
@@ -63,6 +66,13 @@ def _hide_credentials(draft: Draft, policy: Policy) -> None:
     """The older form cannot hide a path."""
     for path in _readable_credentials(policy) if policy.profiles else ():
         draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "deny")
+
+
+def _protect_evidence(draft: Draft, policy: Policy) -> None:
+    """A session in the home directory could write it. Where it is hidden, "read" would open it."""
+    for path in own_paths() if policy.profiles else ():
+        if policy.judge_path(os.path.expanduser(path), False).verdict == "allow":
+            draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "read")
 
 
 def _log_verdicts(draft: Draft, policy: Policy) -> None:
@@ -198,3 +208,12 @@ def refusals(files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator
         yield "requirements.toml has managed_allowed_domains_only, so Codex would ignore this list"
     for entry in after.catch_alls:
         yield f'"{entry.value}" in {entry.file.name} allows every host, so a list would do nothing'
+
+
+def undone(file: SettingsFile, data: Data) -> Data:
+    """Where the network stays on, the proxy does too: without it, every host would be open."""
+    draft = Draft(structs.replace(file, data=data))
+    after = editing.policy_after(draft)
+    if editing.policy_after(Draft(file)).has_proxy and not (after.offline or after.full_access):
+        editing.proxy_network(draft)
+    return draft.data

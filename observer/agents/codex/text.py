@@ -4,20 +4,15 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from collectors.redact import HIDDEN, redact_text
-from observer.agents.codex import keys, rules
-from observer.agents.codex.files import from_toml
+from observer.agents.codex import keys, rewriting, rules
+from observer.agents.codex.rewriting import BARE
 from observer.agents.settings import Data, KeyPath
 from observer.errors import FAILED, Refusal
 
-BARE = r"[A-Za-z0-9_-]+"
-NAME = rf"""{BARE}|"(?:[^"\\]|\\.)*"|'[^']*'"""
-KEY = rf"(?:{NAME})(?:\s*\.\s*(?:{NAME}))*"
-STATEMENT = rf"\s*(?:\[\[?\s*(?P<table>{KEY})\s*\]|(?P<key>{KEY})\s*=)"
 # The sections that a diff shows, and the keys in them whose text it shows too.
 SHOWN = (*keys.SANDBOX, keys.REQUIRED, keys.ENVIRONMENT, "features")
 PLAIN = {keys.DEFAULT, keys.MODE, "extends", "writable_roots", "exclude"}
@@ -37,59 +32,24 @@ def _lines(raw: bytes) -> dict[KeyPath, int]:
     found: dict[KeyPath, int] = {}
     table: KeyPath = ()
     for number, line in enumerate(raw.decode("utf-8-sig", "replace").split("\n"), 1):
-        if match := re.match(STATEMENT, line):
-            names = tuple(name.strip("\"'") for name in re.findall(NAME, match[0]))
-            path = names if match["table"] else (*table, *names)
-            table = names if match["table"] else table
-            for length in range(1, len(path) + 1):
-                found.setdefault(path[:length], number)
+        names, is_header = rewriting.key_on(line)
+        table = names if is_header else table
+        path = names if is_header else (*table, *names)
+        for length in range(1, len(path) + 1):
+            found.setdefault(path[:length], number)
     return found
 
 
 def render(data: Data, like: bytes | None) -> bytes:
     """The old text, with its comments and order, and with only what differs changed."""
-    import tomlkit
-
     like = like or b""
     old = like.decode("utf-8-sig")
-    # A table cannot always be added under a dotted key, where an inline one can.
-    for inline in (False, True):
-        with suppress(ValueError, TypeError, LookupError, tomlkit.exceptions.TOMLKitError):
-            document = tomlkit.parse(old)
-            _update(document, from_toml(old), data, inline)
-            text = tomlkit.dumps(document)
-            if "\r\n" in old and old.count("\r\n") == old.count("\n"):
-                text = re.sub(r"\r?\n", "\r\n", text)
-            if from_toml(text) == data:
-                return codecs.BOM_UTF8 * like.startswith(codecs.BOM_UTF8) + text.encode()
-    raise Refusal("the file cannot be rewritten faithfully. Nothing was changed.", FAILED)
-
-
-def _update(table: Any, old: Data, new: Data, inline: bool) -> None:
-    for name in old.keys() - new.keys():
-        del table[name]
-    for name, value in new.items():
-        before = old.get(name)
-        if before == value:
-            continue
-        if isinstance(before, dict) and isinstance(value, dict):
-            _update(table[name], before, value, inline)
-        elif isinstance(before, list) and isinstance(value, list):
-            for item in (item for item in before if item not in value):
-                table[name].remove(item)
-            table[name].extend(item for item in value if item not in before)
-        elif isinstance(value, dict) and (inline or before is not None):
-            table[name] = _inline(value)
-        else:
-            table[name] = value
-
-
-def _inline(value: Data) -> Any:
-    import tomlkit
-
-    table = tomlkit.inline_table()
-    table.update({k: _inline(v) if isinstance(v, dict) else v for k, v in value.items()})
-    return table
+    text = rewriting.rewritten(old, data)
+    if text is None:
+        raise Refusal("the file cannot be rewritten faithfully. Nothing was changed.", FAILED)
+    if "\r\n" in old and old.count("\r\n") == old.count("\n"):
+        text = re.sub(r"\r?\n", "\r\n", text)
+    return codecs.BOM_UTF8 * like.startswith(codecs.BOM_UTF8) + text.encode()
 
 
 def rewriting_loses(raw: bytes) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from observer.agents.codex import keys, text
 from observer.agents.codex.agent import AGENT
-from observer.agents.codex.lint.context import rule
+from observer.agents.codex.lint.context import allow_rules, rule
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Problem
 from observer.grants.safety import danger
@@ -25,7 +25,7 @@ def rule_leaves_sandbox(policy: Policy) -> Iterator[Problem]:
     """An allow `prefix_rule` runs its commands with no sandbox, unless a path is denied."""
     if policy.hides_files or policy.full_access:
         return
-    for entry in policy.exclusions:
+    for entry in allow_rules(policy):
         found = danger(Exclusion(entry.value), [])
         harm = found.why if found else "a program of that name matches in any directory"
         yield Problem(

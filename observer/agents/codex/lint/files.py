@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from observer.agents.codex import keys
-from observer.agents.codex.lint.context import rule
+from observer.agents.codex.lint.context import allow_rules, rule
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Problem
 from observer.agents.settings import Entry
@@ -63,7 +63,7 @@ def _loosenings(policy: Policy, users: Policy) -> Iterator[tuple[Entry | None, s
             if (before, after) == ("deny", "allow"):
                 yield access.entry, f"lets commands {verb} {access.path}"
                 break
-    for entry in policy.exclusions:
+    for entry in allow_rules(policy):
         yield entry, f"lets `{entry.value}` run outside the sandbox"
 
 

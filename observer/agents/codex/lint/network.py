@@ -55,8 +55,10 @@ def _resembles(entry: Entry, name: str) -> bool:
 def lists_without_network(policy: Policy) -> Iterator[Problem]:
     """Hosts are allowed, but the network is off, so none is reached."""
     if policy.offline and (listed := [*policy.catch_alls, *policy.allowed_hosts]):
-        message = "The network is off here, so no listed host is reached."
-        yield Problem(listed[0], message, "`observer init --agent codex` shows how to open it.")
+        fix = "`observer init --agent codex` shows how to open it."
+        if not policy.selection and policy.lineage == [keys.READ_ONLY]:
+            fix = "Codex keeps a project offline until you trust it."
+        yield Problem(listed[0], "The network is off here, so no listed host is reached.", fix)
 
 
 @rule("port-ignored", "warning")
