@@ -275,7 +275,7 @@ def test_one_agents_hosts_reach_the_others_list_only_through_review(home):
     assert [(d["agent"], d["count"], d["machines"]) for d in report["denials"]] == [("codex", 2, 2)]
 
 
-@pytest.mark.parametrize("name", ["requirements.toml"])
+@pytest.mark.parametrize("name", ["requirements.toml", "team.toml"])
 def test_codex_gets_managed_requirements(home, name):
     with_both_agents(home)
     path = home.path / name
