@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,6 +24,7 @@ from observer.events import reading
 from observer.events.event import Event
 from observer.events.following import INTERVAL, Follower
 from observer.events.reading import Filters
+from observer.ingest import sources
 from observer.ingest.pacing import Pacer
 from observer.ingest.request import Request
 from observer.ingest.snapshot import Snapshot
@@ -52,7 +54,8 @@ def events(**options: Any) -> int:
     request, filters = request_of(options), filters_of(options)
     if not is_supported(request):
         raise errors.Refusal("there is no sandbox to observe on this system", errors.SKIPPED)
-    render = _as_json if options["as_json"] else _as_text
+    has_several = len(sources.agents_in_use(request.config)) > 1
+    render = _as_json if options["as_json"] else partial(_as_text, with_agent=has_several)
     if options["follow"]:
         return _follow(request, filters, render)
 
@@ -94,12 +97,13 @@ def _as_json(event: Event) -> str:
     return text if is_plain else json.dumps(fields, separators=(",", ":"))
 
 
-def _as_text(event: Event) -> str:
+def _as_text(event: Event, with_agent: bool) -> str:
     words = [
         f"{local(event.time):<19} {event.verdict} {event.kind}",
         event.target or f"({event.operation})",
         f"x{event.count}" if event.count > 1 else "",
         f"by {clip(event.process, 32)}" if event.process else "",
         "(inferred)" if event.evidence == "inferred" else "",
+        f"[{event.agent}]" if with_agent and event.agent else "",
     ]
     return printable(" ".join(filter(None, words)))
