@@ -14,7 +14,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 MAX_WORKERS = 4
 # Less input than this is parsed before another process would be under way.
-WORTH_A_WORKER = 12 << 20
+WORTH_A_WORKER = 6 << 20
 WORTH_A_FORK = 2 << 20
 
 
