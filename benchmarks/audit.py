@@ -1,35 +1,20 @@
-"""Time saved audit logs beside ausearch: python -m benchmarks.audit [--scale 0.1] [--seed 2]."""
+"""Time saved audit logs beside ausearch."""
 
-import argparse
 import json
 import random
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchmarks.harness import OBSERVER, Scratch
+from benchmarks import inputs
+from benchmarks.harness import OBSERVER, Plan, Row
 from benchmarks.inputs import DAY, PID, WORDS
 
 WINDOW = 600
 EVENT_BYTES = 790
-TOOLS = [
-    "python3",
-    "node",
-    "git",
-    "cargo",
-    "uv",
-    "go",
-    "npm",
-    "make",
-    "cc1",
-    "bash",
-    "rustc",
-    "tar",
-]
+TOOLS = ["python3", "node", "git", "cargo", "uv", "go", "npm", "make", "cc1", "bash", "rustc"]
 # The work, the size of the log in MB, whether it is in order, and whether there is a window.
 ROWS = [
     ("10 minutes of a saved {:,.0f} MB audit.log", 1000, True, True),
@@ -98,50 +83,35 @@ def write_log(path: Path, seed: int, megabytes: float, end: float, in_order: boo
     return denials
 
 
-def counts(home: Scratch, ours: list[str], peer: str) -> tuple[int, int]:
-    """How many denials each finds."""
-
-    def output(argv: list[str]) -> bytes:
-        return subprocess.run(argv, env=home.env, cwd=home.path, capture_output=True).stdout
-
-    found = json.loads(output([*ours, "--json"]))["count"]
-    return found, output(["bash", "-c", peer]).count(b"type=SYSCALL ")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies each input's size")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    print("| Work | observer | Memory | ausearch | Ratio | Denials: ours, ausearch's |")
-    print("|---|---|---|---|---|---|")
+def saved(plan: Plan) -> Iterator[Row]:
     for work, size, in_order, windowed in ROWS:
-        with tempfile.TemporaryDirectory() as directory:
-            home, megabytes, end = (
-                Scratch(Path(directory)),
-                size * arguments.scale,
-                int(time.time()),
-            )
-            denials = write_log(home.path / "audit.log", arguments.seed, megabytes, end, in_order)
-            ours = [OBSERVER, "report", "--all", "--from", "audit.log"]
-            peer = "LC_ALL=C TZ=UTC ausearch -if audit.log --success no"
-            if windowed:
-                since = datetime.fromtimestamp(end - WINDOW, UTC)
-                denials = [moment for moment in denials if moment >= end - WINDOW]
-                ours += ["--since", since.isoformat()]
-            peer += f" -ts {since:%m/%d/%y %H:%M:%S}" if windowed else " -i"
-            found, by_peer = counts(home, ours, peer)
-            if found != len(denials):
-                sys.exit(f"observer found {found} of {len(denials)} denials")
-            mine, theirs = home.time(ours, arguments.runs), home.time(peer, arguments.runs)
-            print(
-                f"| {work.format(megabytes)} | {mine.seconds:.3f} s | {mine.megabytes:.0f} MB"
-                f" | {theirs.seconds:.3f} s | {mine.seconds / theirs.seconds:.2f}"
-                f" | {found:,}, {by_peer:,} |",
-                flush=True,
-            )
+        megabytes, end = size * plan.scale, int(time.time())
+        denials = write_log(plan.home.path / "audit.log", plan.seed, megabytes, end, in_order)
+        ours = "report --all --from audit.log"
+        peer = "LC_ALL=C TZ=UTC ausearch -if audit.log --success no"
+        if windowed:
+            since = datetime.fromtimestamp(end - WINDOW, UTC)
+            denials = [moment for moment in denials if moment >= end - WINDOW]
+            ours += f" --since {since.isoformat()}"
+            peer += f" -ts {since:%m/%d/%y %H:%M:%S}"
+        else:
+            peer += " -i"
+        found = json.loads(plan.output(f"'{OBSERVER}' {ours} --json"))["count"]
+        if found != len(denials):
+            sys.exit(f"observer found {found} of {len(denials)} denials")
+        yield Row(work.format(megabytes), "ausearch", plan.observer(ours), plan.peer(peer))
 
 
-if __name__ == "__main__":
-    main()
+def live(plan: Plan) -> Iterator[Row]:
+    log = plan.home.path / "audit" / "audit.log"
+    inputs.audit_log(log, plan.seed, 1000 * plan.scale, 7)
+    plan.home.configure(f'sources = ["auditd"]\naudit_log = "{log}"')
+    since = time.strftime("%m/%d/%y %H:%M:%S", time.localtime(time.time() - 900))
+    peer = plan.peer(f"LC_ALL=C ausearch -if {log} -ts {since} --success no > /dev/null")
+    ours = plan.observer("report --all --window 15m", fresh=True)
+    yield Row(
+        f"The last 15 minutes of a live {1000 * plan.scale:,.0f} MB audit.log",
+        "ausearch",
+        ours,
+        peer,
+    )

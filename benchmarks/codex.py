@@ -1,10 +1,8 @@
-"""Time the `codex` source beside jq: python -m benchmarks.codex [--scale 0.1]."""
+"""Time the `codex` source beside jq."""
 
-import argparse
 import json
 import os
 import random
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -12,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import calls
-from benchmarks.commands import Plan, Row
-from benchmarks.harness import Scratch
+from benchmarks.harness import Plan, Row
 from benchmarks.inputs import DAY, USUAL, stamp
 
 JQ = (
@@ -111,24 +108,7 @@ def rollouts(plan: Plan) -> Iterator[Row]:
     size = sum(path.stat().st_size for path in codex.rglob("*.jsonl")) / 1e6
     jq = plan.peer(JQ)
     first = plan.observer("report --window 30d", fresh=True)
-    yield Row(f"First `report --window 30d`, {size:.0f} MB of rollouts", "jq", first, jq, 1)
-    yield Row("The same report again", "jq", plan.observer("report --window 30d"), jq, 1 / 5)
+    yield Row(f"First `report --window 30d`, {size:.0f} MB of rollouts", "jq", first, jq)
+    yield Row("The same report again", "jq", plan.observer("report --window 30d"), jq)
     recent = plan.observer("report --window 15m", fresh=True)
-    yield Row("First `report --window 15m`", "jq", recent, jq, 1 / 10)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the input's size")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    print("| Work | observer | Memory | Peer | Ratio | Target |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as directory:
-        plan = Plan(Scratch(Path(directory)), arguments.scale, arguments.seed, arguments.runs)
-        for row in rollouts(plan):
-            print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    yield Row("First `report --window 15m`", "jq", recent, jq)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 OBSERVER = str(Path(sys.executable).with_name("observer"))
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+BASELINE = [sys.executable, "-c", "import sqlite3, json, argparse"]
 Command = Sequence[str | Path] | str
 
 
@@ -68,3 +69,41 @@ class Scratch:
             timings.append(self.once(command))
         seconds = statistics.median(timing.seconds for timing in timings[1:])
         return Timing(seconds, max(timing.megabytes for timing in timings[1:]))
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    peer_name: str
+    ours: Timing
+    peer: Timing
+
+    def __str__(self) -> str:
+        return (
+            f"| {self.work} | {self.ours.seconds:.2f} s | {self.ours.megabytes:.0f} MB"
+            f" | {self.peer_name}: {self.peer.seconds:.2f} s"
+            f" | {self.peer.seconds / self.ours.seconds:.2f}x |"
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`scale` multiplies the size of each input."""
+
+    home: Scratch
+    scale: float
+    seed: int
+    runs: int
+
+    def observer(self, arguments: str, fresh: bool = False) -> Timing:
+        command = [OBSERVER, *arguments.split()]
+        return self.home.time(command, self.runs, *([self.home.forget] if fresh else []))
+
+    def peer(self, command: Command) -> Timing:
+        return self.home.time(command, self.runs)
+
+    def output(self, command: str) -> bytes:
+        argv = ["bash", "-c", command]
+        return subprocess.run(
+            argv, env=self.home.env, cwd=self.home.path, capture_output=True
+        ).stdout

@@ -1,6 +1,5 @@
 """Generate seeded inputs in the shapes and proportions of real ones."""
 
-import base64
 import json
 import os
 import random
@@ -153,43 +152,6 @@ def history(
             (claude / name).parent.mkdir(parents=True, exist_ok=True)
             (claude / name).write_text("".join(lines))
             os.utime(claude / name, (session.time, session.time))
-
-
-def seatbelt(path: Path, seed: int, rows: int) -> None:
-    """Compact rows: mostly Apple's daemons, then bursts from tools, a tenth of them tagged."""
-    dice, now = random.Random(seed), time.time()
-    daemons = ["imagent", "searchpartyuseragent", "tccd", "duetexpertd", "mdworker", "assistantd"]
-    tools = ["git", "node", "python3", "uv", "cargo", "zsh", "curl", "npm"]
-    with path.open("w") as file:
-        file.write("Timestamp               Ty Process[PID:TID]\n")
-        for number in range(rows):
-            moment = datetime.fromtimestamp(now - DAY * (1 - number / rows))
-            tag, chance = "", dice.random()
-            if chance < 0.6:
-                index = dice.randrange(len(daemons))
-                who, what = (
-                    f"{daemons[index]}({500 + index})",
-                    f"mach-lookup com.apple.{dice.choice(WORDS)}",
-                )
-            else:
-                who = f"{dice.choice(tools)}({10_000 + number // 40})"
-                name = f"{dice.choice(WORDS)}/{dice.randrange(300)}"
-                what = dice.choice(
-                    [
-                        f"file-write-create /Users/dev/.cache/{name}",
-                        f"file-read-data /Users/dev/Library/{dice.choice(WORDS)}",
-                        f"network-outbound remote:*:{dice.choice([22, 80, 443])}",
-                        "sysctl-read kern.bootargs",
-                    ]
-                )
-                if chance > 0.96:
-                    payload = base64.b64encode(f"make {name[:3]}".encode()).decode()
-                    tag = f"\nCMD64_{payload}_END__k3j9x0q2m_SBX"
-            repeats = f"{dice.randint(2, 9)} duplicate reports for " if dice.random() < 0.15 else ""
-            file.write(
-                f"{moment.isoformat(' ', 'milliseconds')} E  kernel[0:{dice.getrandbits(20):x}]"
-                f" (Sandbox) {repeats}Sandbox: {who} deny(1) {what}{tag}\n"
-            )
 
 
 def audit_event(at: float, serial: int, path: str, denied: bool) -> str:

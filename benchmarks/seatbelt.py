@@ -1,17 +1,14 @@
-"""Time saved Seatbelt logs beside a pipeline: python -m benchmarks.seatbelt [--scale 0.1]."""
+"""Time saved Seatbelt logs beside a pipeline."""
 
-import argparse
 import base64
 import json
 import random
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks.commands import Plan, Row
-from benchmarks.harness import Scratch
+from benchmarks.harness import Plan, Row
 from benchmarks.inputs import DAY, WORDS
 
 ROWS = 300_000
@@ -137,16 +134,19 @@ def measure(plan: Plan) -> Iterator[Row]:
     peer = plan.peer(PIPELINE.format(log.name))
     for command in ("report", "report --window 1d", "report --html page.html", "events"):
         ours = plan.observer(f"{command} --from {log.name}")
-        yield Row(f"`{command}`, {total:,} Seatbelt rows", PEER, ours, peer, 1 / 2)
+        yield Row(f"`{command}`, {total:,} Seatbelt rows", PEER, ours, peer)
     since = datetime.fromtimestamp(end - 900).isoformat()
     ours = plan.observer(f"report --since {since} --from {log.name}")
-    yield Row("`report`, their last 15 minutes", PEER, ours, peer, 1 / 10)
+    yield Row("`report`, their last 15 minutes", PEER, ours, peer)
 
     write_log(log.with_name("a.log"), plan.seed, range(total // 2), total)
     write_log(log.with_name("b.log"), plan.seed, range(total // 2, total), total)
     ours = plan.observer("report --from a.log --from b.log")
-    yield Row("`report`, as many in two files", PEER, ours, peer, 1 / 2)
+    yield Row("`report`, as many in two files", PEER, ours, peer)
 
+
+def styles(plan: Plan) -> Iterator[Row]:
+    total, log = int(ROWS * plan.scale), plan.home.path / "rows.log"
     others = [(f"in the style `{style}`", style, mixed) for style in ("syslog", "ndjson", "json")]
     for label, style, shape in [*others, ("with no pid or path twice", "compact", distinct)]:
         write_log(log, plan.seed, range(total), total, style, shape)
@@ -154,21 +154,4 @@ def measure(plan: Plan) -> Iterator[Row]:
             plan.observer(f"report --from {log.name}"),
             plan.peer(PIPELINE.format(log.name)),
         )
-        yield Row(f"`report`, as many {label}", PEER, ours, peer, 1 / 2)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies each input's size")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    print("| Work | observer | Memory | Peer | Ratio | Target |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as directory:
-        plan = Plan(Scratch(Path(directory)), arguments.scale, arguments.seed, arguments.runs)
-        for row in measure(plan):
-            print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        yield Row(f"`report`, as many {label}", PEER, ours, peer)

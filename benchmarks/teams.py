@@ -1,23 +1,18 @@
-"""Merge the bundles of 1,000 machines with 30 days each, beside jq summing their hosts.
-
-python -m benchmarks.teams [MACHINES]
-"""
+"""Merge the bundles of 1,000 machines with 30 days each, beside jq summing their hosts."""
 
 import json
 import random
-import subprocess
 import sys
-import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from benchmarks.harness import OBSERVER, Scratch
+from benchmarks.harness import OBSERVER, Plan, Row
 from observer.bundles.lines import VERSION, Day, Denial, Header, encode
 
-DAYS, RUNS = 30, 3
-# What each shape is called, the hosts of a day, and how many hosts a machine has to itself.
-SHAPES = (("10 hosts a day", 10, 2), ("40 hosts a day", 40, 10), ("many hosts", 40, 50))
+DAYS, MACHINES = 30, 1000
+# The hosts of a day, and how many hosts a machine has to itself.
+SHAPES = ((10, 2), (40, 10), (40, 50))
 COMMON = [f"cdn{number}.vendor{number % 97}.example:443" for number in range(2000)]
 # With `+=`, jq 1.6 copies the whole object for each host, and takes thirty times as long.
 JQ = (
@@ -26,8 +21,8 @@ JQ = (
 )
 
 
-def bundle(number: int, daily: int, own: int) -> bytes:
-    chance, now, name = random.Random(number), datetime.now(UTC), f"{number:016x}"
+def bundle(seed: int, number: int, daily: int, own: int) -> bytes:
+    chance, now, name = random.Random(seed * MACHINES + number), datetime.now(UTC), f"{number:016x}"
     hosts = COMMON[:20] + chance.sample(COMMON[20:], 40)
     hosts += [f"service{n}.team{number}.example:443" for n in range(own)]
     days = []
@@ -51,10 +46,10 @@ def bundle(number: int, daily: int, own: int) -> bytes:
     return b"".join(encode([header, *days]))
 
 
-def check(scratch: Scratch) -> int:
+def check(plan: Plan) -> int:
     """Both must give the same sums. Returns how many hosts there are."""
     ours, theirs = (
-        json.loads(subprocess.check_output(command, shell=True, env=scratch.env, cwd=scratch.path))
+        json.loads(plan.output(command))
         for command in (f"'{OBSERVER}' hosts --json --from team", JQ)
     )
     sums = Counter({f"{row['host']}:443": row["reached"] for row in ours["hosts"]})
@@ -63,23 +58,14 @@ def check(scratch: Scratch) -> int:
     return len(sums)
 
 
-def main(machines: int) -> None:
-    for title, daily, own in SHAPES:
-        with tempfile.TemporaryDirectory() as directory:
-            scratch, team = Scratch(Path(directory)), Path(directory, "team")
-            team.mkdir()
-            size = sum(
-                (team / f"{number}.jsonl").write_bytes(bundle(number, daily, own))
-                for number in range(machines)
-            )
-            print(f"{title}: {size / 1e6:.0f} MB, {check(scratch):,} hosts")
-            jq = scratch.once(JQ)
-            print(f"  jq       {jq.seconds:6.2f} s {jq.megabytes:4.0f} MB")
-            for command in ("hosts", "propose", "report"):
-                ours = scratch.time([OBSERVER, command, "--json", "--from", team], RUNS)
-                speed = f"{jq.seconds / ours.seconds:.1f} times as fast"
-                print(f"  {command:8} {ours.seconds:6.2f} s {ours.megabytes:4.0f} MB  {speed}")
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+def measure(plan: Plan) -> Iterator[Row]:
+    team, machines = plan.home.path / "team", range(int(MACHINES * plan.scale))
+    team.mkdir()
+    for daily, own in SHAPES:
+        files = {team / f"{number}.jsonl": number for number in machines}
+        size = sum(file.write_bytes(bundle(plan.seed, n, daily, own)) for file, n in files.items())
+        what = f"{len(machines):,} machines, {size / 1e6:.0f} MB, {check(plan):,} hosts"
+        jq = plan.peer(JQ)
+        for command in ("hosts", "propose", "report"):
+            ours = plan.observer(f"{command} --json --from team")
+            yield Row(f"`{command} --json`: {what}", "jq", ours, jq)

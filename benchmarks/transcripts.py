@@ -1,15 +1,11 @@
-"""Time reports over transcripts, and start-up: python -m benchmarks.transcripts [CASE ...]."""
+"""Time reports over transcripts, and start-up."""
 
-import argparse
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.commands import BASELINE, Plan, Row
-from benchmarks.harness import Scratch, Timing
+from benchmarks.harness import BASELINE, Plan, Row, Timing
 from benchmarks.inputs import Shape
 from observer.terminal import plural
 
@@ -31,21 +27,17 @@ def _history(plan: Plan, sessions: float, shape: Shape) -> tuple[str, Timing]:
 def usual(plan: Plan) -> Iterator[Row]:
     size, duckdb = _history(plan, 540 * plan.scale, Shape())
     recent = plan.observer("report --window 15m", fresh=True)
-    yield Row(f"First `{FIRST}`, {size}", "DuckDB", plan.observer(FIRST, fresh=True), duckdb, 1)
-    yield Row("The same report again", "DuckDB", plan.observer(FIRST), duckdb, 1 / 3)
-    yield Row("Again, with `--html`", "DuckDB", plan.observer(f"{FIRST} --html a.html"), duckdb, 1)
-    yield Row(
-        "`events --window 30d`", "DuckDB", plan.observer("events --window 30d"), duckdb, 1 / 2
-    )
-    yield Row("First `report --window 15m`", "DuckDB", recent, duckdb, 1 / 2)
+    yield Row(f"First `{FIRST}`, {size}", "DuckDB", plan.observer(FIRST, fresh=True), duckdb)
+    yield Row("The same report again", "DuckDB", plan.observer(FIRST), duckdb)
+    yield Row("Again, with `--html`", "DuckDB", plan.observer(f"{FIRST} --html a.html"), duckdb)
+    yield Row("`events --window 30d`", "DuckDB", plan.observer("events --window 30d"), duckdb)
+    yield Row("First `report --window 15m`", "DuckDB", recent, duckdb)
 
 
 def shaped(name: str, sessions: int, shape: Shape, plan: Plan) -> Iterator[Row]:
     size, duckdb = _history(plan, sessions * plan.scale, shape)
-    yield Row(
-        f"First report, {name}: {size}", "DuckDB", plan.observer(FIRST, fresh=True), duckdb, 1
-    )
-    yield Row("The same report again", "DuckDB", plan.observer(FIRST), duckdb, 1 / 3)
+    yield Row(f"First report, {name}: {size}", "DuckDB", plan.observer(FIRST, fresh=True), duckdb)
+    yield Row("The same report again", "DuckDB", plan.observer(FIRST), duckdb)
 
 
 def huge(plan: Plan) -> Iterator[Row]:
@@ -55,9 +47,7 @@ def huge(plan: Plan) -> Iterator[Row]:
 def saved(plan: Plan) -> Iterator[Row]:
     size, duckdb = _history(plan, 1, Shape(calls=int(16_000 * plan.scale)))
     (path,) = plan.home.claude.rglob("*.jsonl")
-    yield Row(
-        f"`report --from`, {size}", "DuckDB", plan.observer(f"report --from {path}"), duckdb, 2
-    )
+    yield Row(f"`report --from`, {size}", "DuckDB", plan.observer(f"report --from {path}"), duckdb)
 
 
 def start(plan: Plan) -> Iterator[Row]:
@@ -65,9 +55,7 @@ def start(plan: Plan) -> Iterator[Row]:
     plan.home.configure("")
     python = plan.peer(BASELINE)
     for command in ("--version", "report --source claude", "events --source claude", "status"):
-        yield Row(
-            f"`{command}`, nothing to read", "Python's start", plan.observer(command), python, 3
-        )
+        yield Row(f"`{command}`, nothing to read", "Python's start", plan.observer(command), python)
 
 
 def _whole(plan: Plan) -> Plan:
@@ -75,7 +63,7 @@ def _whole(plan: Plan) -> Plan:
 
 
 CASES: dict[str, Callable[[Plan], Iterator[Row]]] = {
-    "usual": usual,
+    "transcripts": usual,
     "huge": huge,
     "tiny": partial(shaped, "short sessions", 7000, Shape(calls=3)),
     "scripts": partial(shaped, "long here-documents", 500, Shape(script=15_000)),
@@ -83,22 +71,3 @@ CASES: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "saved": saved,
     "start": start,
 }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--scale", type=float, default=1, help="multiplies each input's size")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    print("| Work | observer | Memory | Peer | Ratio | Target |\n|---|---|---|---|---|---|")
-    for name in arguments.cases or CASES:
-        with tempfile.TemporaryDirectory() as directory:
-            plan = Plan(Scratch(Path(directory)), arguments.scale, arguments.seed, arguments.runs)
-            for row in CASES[name](plan):
-                print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main()
