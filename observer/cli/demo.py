@@ -17,7 +17,7 @@ from observer.report.view import View
 from observer.terminal import paint, show
 
 EXAMPLE = "This is an example, from scripted work in the real client."
-OWN_WORK = Step("See your own work:", ["observer", "report", "--window", "7d"])
+OWN_WORK = Step("Try it on your own history:", ["observer", "report", "--window", "7d"])
 
 
 @click.command()

@@ -18,9 +18,10 @@ from observer.allowlist.thresholds import percent
 from observer.diagnosis.case import BY_HAND
 from observer.grants import places
 from observer.report import charts, steps, unseen
+from observer.report.labels import title_of
 from observer.report.view import MACHINE_COLUMNS, View
 from observer.terminal import plural, printable
-from observer.window import local
+from observer.window import between, local
 
 TEMPLATES = Path(__file__).with_name("templates")
 FILTERS = {
@@ -86,6 +87,8 @@ def as_html(view: View, advice: Advice | None, is_example: bool = False) -> str:
 def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object]:
     agent, request = advice.agent, view.request
     files = () if is_example else request.files
+    # Another agent's allowlist is from all of its own work, so it takes no window of this one's.
+    others_request = request if files else structs.replace(request, window=between(0, None))
     request = structs.replace(request, window=advice.proposal.usage.window, files=files)
     allowlist = {} if advice.managed else agent.stages.allowlist_of(advice.settings)
     return {
@@ -93,4 +96,9 @@ def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object
         "settings": agent.text.render(allowlist, None).decode().splitlines(),
         "propose": partial(steps.proposing, request, agent.name),
         "is_local": not files,
+        "others": {
+            title_of(name): steps.proposing(others_request, name)
+            for name in view.report.agents
+            if name != agent.name
+        },
     }

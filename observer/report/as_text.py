@@ -10,28 +10,32 @@ from observer.report.view import MACHINE_COLUMNS, Listing, View
 from observer.terminal import WIDTH, clip, heading, paint, plural, table, width, wrap
 
 # Alarms and what could not be seen take the lines that they need, and denials what is left.
-SCREEN, LEAST_FOR_DENIALS = 30, 14
+SCREEN, LEAST_FOR_DENIALS = 30, 10
 REASONS_SHOWN = COMMANDS_SHOWN = 3
 COLOURS = {"ok": "green", "violations": "red", "unobservable": "yellow", "skipped": "yellow"}
 
 
-def as_text(view: View, verbose: bool = False) -> Iterator[str]:
+def as_text(view: View, verbose: bool = False) -> list[str]:
+    lines = _lay_out(view, verbose)
+    if len(lines) > SCREEN and view.report.denials and not verbose:
+        return _lay_out(view, verbose, is_crowded=True)
+    return lines
+
+
+def _lay_out(view: View, verbose: bool, is_crowded: bool = False) -> list[str]:
     top = [*_verdict(view), *_alarms(view, verbose), *_unseen(view, verbose)]
     if view.blocks:
         top += heading("Denials")
     bottom = [
-        *_listing(view, view.suspects, verbose, with_advice=True),
-        *_listing(view, view.outside, verbose, with_advice=verbose),
+        *(_titles(view) if is_crowded else _listings(view, verbose)),
         *(_machines(view) if verbose else ()),
         *_sources(view, verbose),
         *(["", *step_lines(view.step)] if view.step else ()),
     ]
-    yield from top
     if verbose:
-        yield from text_blocks.in_full(view, view.blocks)
-    else:
-        yield from text_blocks.fitted(view, max(SCREEN - len(top) - len(bottom), LEAST_FOR_DENIALS))
-    yield from bottom
+        return [*top, *text_blocks.in_full(view, view.blocks), *bottom]
+    room = max(SCREEN - len(top) - len(bottom), LEAST_FOR_DENIALS)
+    return [*top, *text_blocks.fitted(view, room), *bottom]
 
 
 def _verdict(view: View) -> Iterator[str]:
@@ -67,6 +71,21 @@ def step_lines(step: Step, lead: str = "Next: ") -> Iterator[str]:
         yield from command_lines(step.command, "  ")
     if step.setting:
         yield from setting_lines(step.setting, "  ")
+
+
+def _listings(view: View, verbose: bool) -> Iterator[str]:
+    yield from _listing(view, view.suspects, verbose, with_advice=True)
+    yield from _listing(view, view.outside, verbose, with_advice=verbose)
+
+
+def _titles(view: View) -> Iterator[str]:
+    """The listings' counts alone, but for the suspect that the next step is about."""
+    counted = [listing for listing in (view.suspects, view.outside) if listing.total]
+    if view.suspects.total and view.step in view.suspects.advice:
+        yield from _listing(view, counted.pop(0), verbose=False, with_advice=False)
+    if counted:
+        yield ""
+    yield from (paint(listing.title, bold=True) for listing in counted)
 
 
 def _listing(view: View, listing: Listing, verbose: bool, with_advice: bool) -> Iterator[str]:

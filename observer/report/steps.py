@@ -10,6 +10,7 @@ from observer.agents import registry
 from observer.ingest.request import Request
 from observer.report.blocks import FOR_MANY, Block, Command
 from observer.report.build import Report
+from observer.report.labels import Labels
 from observer.window import DAY, UNITS, Window, between, duration, local
 
 BEFORE_ALARM = 3600
@@ -29,9 +30,9 @@ class Step(Struct, frozen=True):
     setting: str | None = None
 
 
-def next_step(report: Report, request: Request, blocks: list[Block]) -> Step | None:
+def next_step(report: Report, request: Request, blocks: list[Block], labels: Labels) -> Step | None:
     """The first that applies and can be typed."""
-    steps = _candidates(report, request, blocks)
+    steps = _candidates(report, request, blocks, labels)
     return next((s for s in steps if all(word.isprintable() for word in s.command)), None)
 
 
@@ -67,11 +68,6 @@ def _naming(agent: str) -> list[str]:
     return [] if agent == registry.DEFAULT else ["--agent", agent]
 
 
-def _first_with(report: Report, way: str) -> str:
-    """The first agent that ran commands in that way."""
-    return next(name for name in registry.PACKAGES if report.agents.get(name, {}).get(way))
-
-
 def _window_options(window: Window) -> list[str]:
     """A short window would have moved on by the time that the command is run."""
     if window.label[-1] in UNITS and duration(window.label) >= DAY:
@@ -80,14 +76,16 @@ def _window_options(window: Window) -> list[str]:
     return since + (["--until", local(window.until + 1, "%FT%T")] if window.until else [])
 
 
-def _candidates(report: Report, request: Request, blocks: list[Block]) -> Iterator[Step]:
+def _candidates(
+    report: Report, request: Request, blocks: list[Block], labels: Labels
+) -> Iterator[Step]:
     is_local, status = not request.files, report.status
     if report.confined and status.name == "unobservable":
         again = ["observer", *map(shlex.quote, sys.argv[1:])]
         yield Step("Run this in a terminal, outside the sandbox:", again)
     yield from _about_alarms(request, blocks)
     if is_local:
-        yield from _fixes(report, blocks)
+        yield from _fixes(report, blocks, labels)
         yield from _getting_started(report)
     if report.suspects.total:
         yield settling(request)
@@ -105,12 +103,14 @@ def _about_alarms(request: Request, blocks: list[Block]) -> Iterator[Step]:
         start = max(window.start, group.first - BEFORE_ALARM)
         request = structs.replace(request, window=between(start, window.until))
     only = ("--session", session[:8]) if session else ()
+    is_one = sum(len(block.denials) for block in blocks if block.first.remedy.alarm) == 1
+    alarms, whose = ("alarm", "its") if is_one else ("alarms", "the first one's")
     if command := asking(request, "events", "--verdict", "all", *only):
-        who = "the first one's session" if session else "commands"
-        yield Step(f"Read the alarms above, then see what else {who} reached:", command)
+        who = f"{whose} session" if session else "commands"
+        yield Step(f"Read the {alarms} above, then see what else {who} reached:", command)
 
 
-def _fixes(report: Report, blocks: list[Block]) -> Iterator[Step]:
+def _fixes(report: Report, blocks: list[Block], labels: Labels) -> Iterator[Step]:
     """Before any grant comes what opens nothing."""
     for denial in (block.first for block in blocks):
         if denial.group.sample.cause in ("start-failure", "start-path"):
@@ -119,23 +119,20 @@ def _fixes(report: Report, blocks: list[Block]) -> Iterator[Step]:
     whole = [block for block in blocks if len(block.commands) == 1]
     lead = "Do this outside the sandbox. " if report.confined else ""
     for block in sorted(whole, key=lambda block: block.topic != "set-up"):
-        # Its own sentence is about one tool's cache, which the command is not.
-        text = f"{FOR_MANY['set-up']}:" if block.topic == "set-up" else block.text
+        text = block.text
+        if block.topic == "set-up":
+            # Its own sentence is about one tool's cache, and the command names no target.
+            text = f"{FOR_MANY['set-up']}. That mends {labels.line(block.denials).target}:"
         yield Step(lead + text, block.commands[0], block)
 
 
 def _getting_started(report: Report) -> Iterator[Step]:
-    if report.status.name == "skipped" and report.commands["unsandboxed"]:
-        text = "`observer init` turns the sandbox on. To see why it was off:"
-        yield Step(text, ["observer", "doctor", *_naming(_first_with(report, "unsandboxed"))])
+    for name, counts in report.agents.items():
+        if counts["unsandboxed"] and not counts["sandboxed"]:
+            yield _turning_on(name)
     agents = [source for source in report.sources if source.is_agent and source.state != "absent"]
     if agents and all(agent.blind and agent.blind.cause == "missing" for agent in agents):
-        first = registry.get(agents[0].name)
-        text = (
-            f"{first.words.title} has left no transcripts here (is {first.profile().variable}"
-            " set?). `observer init` turns the sandbox on. To see what you would get:"
-        )
-        yield Step(text, ["observer", "demo"])
+        yield Step("No history was found here. To see an example:", ["observer", "demo"])
     if agents and report.status.name == "ok" and not any(report.commands.values()):
         start, end = report.window.elapsed
         if end - start < 7 * DAY:
@@ -144,11 +141,19 @@ def _getting_started(report: Report) -> Iterator[Step]:
         yield Step("No command ran in this window. To see an example:", ["observer", "demo"])
 
 
+def _turning_on(agent: str) -> Step:
+    if registry.get(agent).policy_in(None).enabled:
+        text = "Your settings have the sandbox on. To see why commands ran outside it:"
+        return Step(text, ["observer", "doctor", *_naming(agent)])
+    text = "Turn the sandbox on. This shows the change, and asks before it writes:"
+    return Step(text, ["observer", "init", *_naming(agent), "--apply"])
+
+
 def _going_on(report: Report, request: Request) -> Iterator[Step]:
     text, command = "List the denials one by one:", asking(request, "events") if report.seen else []
     if report.commands["sandboxed"]:
         text = "See the allowlist that the work so far needs:"
-        agent = _first_with(report, "sandboxed")
+        agent = next(n for n in registry.PACKAGES if report.agents.get(n, {}).get("sandboxed"))
         # This machine's allowlist is from all of its work, not from the report's window.
         command = ["observer", "propose", *_naming(agent)]
         if request.files:

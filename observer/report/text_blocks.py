@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from observer.diagnosis.case import BY_HAND
-from observer.report.blocks import Block
+from observer.report.blocks import Block, gather
 from observer.report.labels import first_of
 from observer.report.text_lines import command_lines, denial_line, setting_lines
 from observer.report.view import View
@@ -21,7 +21,7 @@ def fitted(view: View, room: int) -> Iterator[str]:
         if _is_next(view, block):
             blocks[-1] = block
     rest = sum(block.count for block in view.blocks) - sum(block.count for block in blocks)
-    remedies = [[] if block.excuse else [*_remedy(view, block)] for block in blocks]
+    remedies = [[] if b.excuse or _is_next(view, b) else [*_remedy(b)] for b in blocks]
     room -= len(blocks)
     if rest or sum(map(len, remedies)) > room:
         room -= 1
@@ -48,7 +48,7 @@ def _within(parts: list[list[str]], room: int) -> tuple[list[list[str]], int]:
 
 def in_full(view: View, blocks: list[Block], verbose: bool = True) -> Iterator[str]:
     """Every denial, however long that gets."""
-    for block in blocks:
+    for block in _apart(blocks) if verbose else blocks:
         for denial in block.denials:
             line = view.labels.line([denial])
             yield (head := denial_line(line, denial.remedy.alarm))
@@ -57,14 +57,21 @@ def in_full(view: View, blocks: list[Block], verbose: bool = True) -> Iterator[s
             if len(denial.group.machines) > 1:
                 yield from wrap(f"on {view.labels.machines(denial, MACHINES_NAMED)}", INDENT)
             yield from _typed(denial.group.command)
-            if verbose and block.has_own_texts:
-                yield from wrap(denial.remedy.text.removesuffix(":"), INDENT)
         if len(block.denials) > 1:
             yield paint(f"{INDENT}For these {len(block.denials):,}:", bold=True)
-        yield from _remedy(view, block, verbose)
+        yield from _remedy(block, verbose)
         remedy = block.first.remedy
         if verbose and len(block.denials) == 1 and remedy.fix and remedy.setting:
             yield from (INDENT + BY_HAND, *setting_lines(remedy.setting, INDENT))
+
+
+def _apart(blocks: list[Block]) -> Iterator[Block]:
+    """Where each denial's own remedy says more, it takes the place of the general one."""
+    for block in blocks:
+        if block.has_own_texts:
+            yield from (alone for denial in block.denials for alone in gather([denial]))
+        else:
+            yield block
 
 
 def _example(view: View, block: Block) -> Iterator[str]:
@@ -78,10 +85,7 @@ def _example(view: View, block: Block) -> Iterator[str]:
         yield INDENT + next(text for text in texts if width(text) <= ROOM)
 
 
-def _remedy(view: View, block: Block, verbose: bool = False) -> Iterator[str]:
-    if not verbose and _is_next(view, block):
-        yield f"{INDENT}The remedy is under Next."
-        return
+def _remedy(block: Block, verbose: bool = False) -> Iterator[str]:
     yield from wrap(block.text, INDENT)
     most = None if verbose else 1
     commands, settings = block.commands[:most], block.settings[:most]

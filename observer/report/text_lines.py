@@ -41,7 +41,4 @@ def command_lines(words: Command, indent: str) -> Iterator[str]:
 
 
 def setting_lines(setting: str, indent: str) -> Iterator[str]:
-    """One that has several lines is TOML, which a further break would spoil."""
-    whole = setting.splitlines()
-    lines = [indent + line for line in whole] if len(whole) > 1 else json_lines(setting, indent)
-    return (paint(printable(line), "cyan") for line in lines)
+    return (paint(printable(line), "cyan") for line in json_lines(setting, indent))

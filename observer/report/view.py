@@ -51,7 +51,7 @@ class View:
         self.blocks = gathered[len(self.alarms) :]
         self.alarm_count = sum(len(block.denials) for block in self.alarms)
         self.unseen = unseen.of_report(report)
-        self.step = steps.next_step(report, request, gathered)
+        self.step = steps.next_step(report, request, gathered, self.labels)
         self._is_background = bool(gathered) and all(
             block.topic in blocks.NOT_THE_AGENTS for block in gathered
         )

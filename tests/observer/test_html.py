@@ -355,6 +355,8 @@ def test_a_team_of_a_thousand_is_a_short_page_that_finds_each_machine(screen, ho
 def test_the_filter_tells_two_agents_apart(browser, home):
     days.two_agents(home)
     assert "The allowlist for Claude Code" in words_of(browser, home)
+    (allowlist,) = texts(browser, "#allowlist")
+    assert re.search(r"Codex has an allowlist .*\nobserver propose --agent codex\n", allowlist)
     press(browser, "/", "codex c.test")
     command, setting = texts(browser, ".row .paste")
     assert command == "observer fix c.test --agent codex"

@@ -59,6 +59,7 @@ def test_a_typical_day_fits_one_screen_and_gives_each_remedy_once(home):
     assert text.count("If you trust") == 1 and "{" not in text and "--verbose has" not in text
     assert [sorted(words) for words in fixes(text)] == [sorted(days.HOSTS), []]
     assert next_command(text) == "observer fix"
+    assert "~/.cache/uv/wheels" in text.partition("Next:")[2]
 
 
 def test_verbose_has_every_target_and_cuts_nothing(home):
@@ -176,12 +177,55 @@ def test_saved_evidence_never_ends_with_a_change_to_this_machine(home):
         (lambda session: None, [], "observer report --window 7d"),
         (lambda session: None, ["--window", "8d"], "observer demo"),
         (lambda session: session.bash("ls"), [], "observer propose"),
-        (lambda session: session.unsandboxed("ls"), [], "observer doctor"),
+        (lambda session: session.unsandboxed("ls"), [], "observer init --apply"),
     ],
 )
 def test_a_report_with_no_denial_still_has_a_next_step(home, work, arguments, command):
     work(home.session())
     assert next_command(text_of(home, *arguments)) == command
+
+
+@pytest.mark.parametrize("others", [[], ["auditd"], ["codex"]])
+def test_with_the_sandbox_off_the_next_step_turns_it_on_and_is_then_not_repeated(home, others):
+    home.configure(sources=["claude", *others], audit_log="/nonexistent")
+    home.session().unsandboxed("ls")
+    Rollout(home.path / ".codex").reach("a.test")
+    done = paste(home, f"{next_command(text_of(home))} --yes")
+    assert json.loads(home.settings_file.read_text())["sandbox"]["enabled"], done.stderr
+    assert next_command(text_of(home)) == "observer doctor"
+
+
+def test_broken_settings_do_not_cost_the_report(home):
+    home.session().unsandboxed("ls")
+    home.settings_file.write_text("{")
+    assert home.run("report").returncode == 3
+
+
+def test_a_bad_day_counts_its_listings_and_shows_none_of_their_commands(home):
+    days.trouble(days.typical_day(home))
+    text = text_of(home, "--window", "1d")
+    assert len(text.splitlines()) <= 38 and "2 alarms" in text and "claude has 1 gap" in text
+    assert "may have broken\nOutside the sandbox: 1 command\n\n" in text
+
+
+def test_a_crowded_screen_keeps_the_suspect_that_the_next_step_is_about(home):
+    session = home.session()
+    for n in range(12):
+        session.bash("./deploy", days.read_only(f"/etc/x{n}"), True)
+        session.refuse(f"127.0.0.{n + 1}")
+    session.write(b"broken\n")
+    session.bash("./build", "Exit code 1\nError: operation not permitted", True)
+    session.unsandboxed("docker ps")
+    home.configure(sources=["claude", "auditd"], audit_log="/nonexistent")
+    text = text_of(home)
+    assert "$ ./build" in text and "observer trace" in text.partition("Next:")[2]
+    assert "Outside the sandbox: 1 command" in text and "docker ps" not in text
+
+
+def test_verbose_gives_a_denial_one_remedy(home):
+    paths = (f"{home.path}/data{n}/a/x" for n in range(3))
+    home.session(cwd=home.project).bash("./build", days.read_only(*paths), True)
+    assert text_of(home, "-v").count("check it first") == 3
 
 
 def test_a_thousand_machines_fit_one_screen(home):
