@@ -53,9 +53,10 @@ def _offline(case: Case) -> Remedy:
     if not case.policy.offline:
         return offers.done("commands had no network then, and your settings now give them one")
     title, name = case.agent.words.title, case.agent.name
+    trust = " A project that you have not trusted can stay offline." * case.policy.read_only
     return Remedy(
         f"{title} gave commands no network. If the work needs one, `observer init --agent {name}`"
-        " shows how to open it, and what that costs.",
+        f" shows how to open it, and what that costs.{trust}",
         topic="offline",
     )
 

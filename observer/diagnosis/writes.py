@@ -24,19 +24,22 @@ WORKTREE = re.compile(
 )
 TEMPORARY = re.compile(r"(?:/var)?/tmp(?:/|$)|/var/folders/|(?:/var)?/run/user/")
 HERE_DOCUMENT = "zsh keeps here-documents in /tmp. Export TMPPREFIX=$TMPDIR/zsh first."
+READ_ONLY = (
+    "{} is read-only in this project: you have not trusted it, or your settings say so. Change"
+    " that if commands should write."
+)
 TO_TMPDIR = "Write in $TMPDIR, the sandbox's own temporary directory"
 
 
 def refused(case: Case) -> Remedy:
     path, project = places.portable(case.target), case.event.project
+    if case.local and case.policy.read_only:
+        return Remedy(READ_ONLY.format(case.agent.words.title), topic="withheld")
     if is_protected(case.target, project) or case.event.cause == "protected":
         return _protected(case)
     if not case.target.startswith(("/", "~/")) or not path.isprintable():
         return _unnamed(case)
     if project and is_under(case.target, project) and not places.is_shared(project):
-        ruling = case.policy.judge_path(posixpath.join(project, "any"), True)
-        if ruling.verdict == "deny" and not ruling.entry:
-            return Remedy(f"{case.agent.words.title} cannot write in this project: {ruling.why}.")
         key = case.agent.words.deny_write
         return Remedy(
             f"The project is writable, so {key} or a built-in rule holds this. {OWN_TERMINAL}"

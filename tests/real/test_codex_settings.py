@@ -65,6 +65,15 @@ def test_from_no_network_to_a_strict_list_and_back(start, codex):
     assert not (codex.home / ".codex/.env").exists()
 
 
+# With that option, a session does without the daemon.
+@pytest.mark.parametrize("arguments", [[], ["--strict-config"]])
+def test_stage_one_captures_an_interactive_session(arguments, codex):
+    init = "observer init --agent codex --apply --yes"
+    after = "observer hosts --agent codex --json > ~/hosts"
+    codex.run(WORK, TRUSTED, tty=True, arguments=arguments, before=init, after=after)
+    assert {row["host"] for row in codex.output("hosts")["hosts"]} == codex.reached() == USED
+
+
 @pytest.mark.parametrize(
     "config",
     [proxied({"a.test": "allow"}), given.OLDER + "[features]\nnetwork_proxy = true\n" + TRUSTED],
@@ -79,6 +88,13 @@ def test_the_reports_remedies_make_the_work_run(config, codex):
     assert not any('{"sandbox"' in remedy for remedy in remedies)
     outputs = codex.run(work, before=" && ".join(f"{command} --yes" for command in commands))
     assert codex.reached() == {"new.test"} and "written" in outputs[-1]
+
+
+def test_no_grant_is_offered_where_an_untrusted_project_would_ignore_it(codex):
+    codex.put("data/there", "")
+    codex.run(["sleep 1; echo x > ~/data/out"], "", after="observer report --json > ~/report")
+    (denial,) = codex.output("report")["denials"]
+    assert not denial["fixable"] and "not trusted" in denial["remedy"]
 
 
 def test_a_commands_own_server_is_no_alarm_and_its_setting_works(codex):

@@ -11,7 +11,9 @@ AUTO_ALLOW = "sandbox.autoAllowBashIfSandboxed"
 
 
 class ClaudePolicy(Settings):
-    offline, has_proxy = False, True
+    offline = False
+    read_only = False
+    has_proxy = True
 
     @cached_property
     def exclusions(self) -> list[Entry]:

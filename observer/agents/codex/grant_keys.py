@@ -90,7 +90,7 @@ def obstacles(files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:
     if policy.full_access:
         yield "commands now have full access"
     elif isinstance(grant, WritePath):
-        if policy.lineage == [keys.READ_ONLY]:
+        if policy.read_only:
             yield "your settings keep Codex read-only"
     elif users.offline:
         yield NO_NETWORK

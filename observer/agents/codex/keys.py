@@ -8,6 +8,7 @@ OLDER = "sandbox_workspace_write"
 PROXY = ("features", "network_proxy")
 REQUIRED = "experimental_network"
 ENVIRONMENT = "shell_environment_policy"
+LOG_DIRECTORY = "log_dir"
 SANDBOX = (DEFAULT, MODE, OLDER, PROFILES)
 
 READ_ONLY, WORKSPACE, FULL_ACCESS = ":read-only", ":workspace", ":danger-full-access"

@@ -76,6 +76,9 @@ def _protect_evidence(draft: Draft, policy: Policy) -> None:
 
 
 def _log_verdicts(draft: Draft, policy: Policy) -> None:
+    # A session that does without the daemon keeps a log only where this is set.
+    if not policy.setting(keys.LOG_DIRECTORY):
+        draft.set(keys.LOG_DIRECTORY, abbreviate(profile.directory() / "log"))
     if logfilter.in_dotenv(profile.directory()) is not None:
         return
     draft.first_lines[profile.directory() / ".env"] = f"{LOG_FILTER}=error,{DIRECTIVES}"

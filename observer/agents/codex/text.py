@@ -14,8 +14,8 @@ from observer.agents.settings import Data, KeyPath
 from observer.errors import FAILED, Refusal
 
 # The sections that a diff shows, and the keys in them whose text it shows too.
-SHOWN = (*keys.SANDBOX, keys.REQUIRED, keys.ENVIRONMENT, "features")
-PLAIN = {keys.DEFAULT, keys.MODE, "extends", "writable_roots", "exclude"}
+SHOWN = (*keys.SANDBOX, keys.REQUIRED, keys.ENVIRONMENT, keys.LOG_DIRECTORY, "features")
+PLAIN = {keys.DEFAULT, keys.MODE, keys.LOG_DIRECTORY, "extends", "writable_roots", "exclude"}
 PLAIN_TABLES = {"domains", "filesystem", "filters", "unix_sockets"}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from observer.agents.codex import keys
 from observer.agents.codex.lint.context import allow_rules, rule
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Problem
@@ -53,7 +52,7 @@ def _loosenings(policy: Policy, users: Policy) -> Iterator[tuple[Entry | None, s
     if policy.full_access:
         yield policy.selection, "turns the sandbox off"
         return
-    if policy.lineage != users.lineage and policy.lineage != [keys.READ_ONLY]:
+    if policy.lineage != users.lineage and not policy.read_only:
         yield policy.selection, "selects other permissions"
     if not policy.offline:
         yield from _network_loosenings(policy, users)

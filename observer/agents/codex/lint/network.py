@@ -56,7 +56,7 @@ def lists_without_network(policy: Policy) -> Iterator[Problem]:
     """Hosts are allowed, but the network is off, so none is reached."""
     if policy.offline and (listed := [*policy.catch_alls, *policy.allowed_hosts]):
         fix = "`observer init --agent codex` shows how to open it."
-        if not policy.selection and policy.lineage == [keys.READ_ONLY]:
+        if not policy.selection and policy.read_only:
             fix = "Codex keeps a project offline until you trust it."
         yield Problem(listed[0], "The network is off here, so no listed host is reached.", fix)
 
