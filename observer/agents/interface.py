@@ -120,7 +120,12 @@ class Grants(Protocol):
 
 
 class Modes(Protocol):
-    """What the permission modes do about a host that no rule names."""
+    """What the permission modes do about a host that no rule names.
+
+    `NAMES` are the agent's own modes and entry points. Any other name may be a user's word.
+    """
+
+    NAMES: frozenset[str]
 
     def is_offline(self, mode: str | None) -> bool: ...
     def records_approvals(self, mode: str, entrypoint: str | None) -> bool: ...
@@ -217,6 +222,8 @@ class Words(Struct, frozen=True):
     last_resort: str = ""
     # What the agent calls each way out of its sandbox, where that is not our word.
     escapes: dict[str, str] = {}
+    # What the agent's own telemetry calls a session and a tool call.
+    telemetry_keys: tuple[str, ...] = ()
 
 
 class Agent(Struct, frozen=True):

@@ -34,6 +34,9 @@ class Usage(Struct):
             cause = "; ".join(self.blind)
             return cause if self.coverage.share else f"{cause}. {cure}"
         if self.coverage.share is None:
+            if not self.policies[None].enabled:
+                name = self.policies.agent.name
+                cure = f"`observer init --agent {name}` turns the sandbox on. {cure}"
             return f"no sandboxed command ran {self.window.phrase}. {cure}"
         if self.coverage.share == 0:
             return f"no command's hosts could be seen {self.window.phrase}. {cure}"

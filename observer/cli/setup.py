@@ -61,9 +61,6 @@ def init(
         kernel_logs.leave_out(logs, plan.draft)
     show_diff(showing.whole(plan.draft))
     show(_explanation(plan, logs))
-    if settings.sources and agent.name not in settings.sources:
-        where = locations.abbreviate(locations.config_file())
-        warn(f'reports leave out {agent.words.title}: add "{agent.name}" to `sources` in {where}')
     if not apply:
         option = f" --agent {name}" if name else ""
         show(["", f"Nothing was changed. `observer init{option} --apply` does it."])
@@ -75,6 +72,9 @@ def init(
     show(map(printable, plan.briefing.capture))
     for other in unasked:
         show(["", *wrap(f"{other.words.title} was left as it is. {_by_name_only(other)}")])
+    if settings.sources and agent.name not in settings.sources:
+        where = locations.abbreviate(locations.config_file())
+        warn(f'reports leave out {agent.words.title}: add "{agent.name}" to `sources` in {where}')
 
 
 def _by_name_only(agent: Agent) -> str:
@@ -106,7 +106,10 @@ def _explanation(plan: Plan, logs: Unreadable | None) -> Iterator[str]:
     if logs:
         yield from heading("Kernel logs that you cannot read")
         yield from bullets(logs.reasons)
-        yield from wrap(logs.choice, "  ")
+        is_settled = locations.config_file() in plan.draft.first_lines
+        yield from wrap(
+            f"They are left out. {kernel_logs.LOSS}" if is_settled else logs.choice, "  "
+        )
     if plan.briefing.obstacles:
         yield from heading("Settle this first")
         yield from bullets(plan.briefing.obstacles)
@@ -150,8 +153,8 @@ def _apply(agent: Agent, plan: Plan, logs: Unreadable | None, yes: bool) -> None
     if draft.changes:
         report_written(draft.file.name, backup)
         tell(wrap(plan.briefing.restart))
-    for path, line in draft.first_lines.items():
-        tell(wrap(f"Added {line} to {locations.abbreviate(path)}."))
+    for path in draft.first_lines:
+        tell(wrap(f"Added a line to {locations.abbreviate(path)}."))
     if logs and ours not in draft.first_lines:
         warn(f"reports stay UNOBSERVABLE while {logs.names} cannot be read")
     for obstacle in plan.briefing.obstacles:

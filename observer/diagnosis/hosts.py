@@ -17,9 +17,7 @@ OWN_SERVERS = (
 def refused(case: Case) -> Remedy:
     host, port = split_endpoint(case.target)
     if not host:
-        return Remedy(
-            "The host is not on record. Start the client with `observer run` to see such hosts."
-        )
+        return Remedy(f"The host is not on record. {case.agent.words.how_to_capture}")
     is_denied = case.event.cause == "deny-listed"
     if case.agent.proxies_loopback and hosts.is_loopback(host) and not is_denied:
         return offers.by_hand(case, OWN_SERVERS, types.LOCAL_PORTS)

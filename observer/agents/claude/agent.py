@@ -25,8 +25,9 @@ AGENT = Agent(
         deny_write="sandbox.filesystem.denyWrite",
         invalid="the client drops it",
         temporary="$TMPDIR",
-        how_to_capture="Start the client with `observer run -- claude`, which captures the proxy's"
-        " verdicts (`observer init` prints an alias for it).",
+        how_to_capture="To record the hosts that commands reach, use `alias claude=observer-claude`"
+        " or `observer run -- claude`.",
+        telemetry_keys=("session.id", "tool_use_id"),
         fail_closed='{"sandbox":{"failIfUnavailable":true}}',
         forbid_retries='{"sandbox":{"allowUnsandboxedCommands":false}}',
     ),

@@ -15,6 +15,9 @@ CURES: dict[str | None, str] = {
     "claude-vscode": "Set claudeCode.claudeProcessWrapper in VS Code to {path}.",
 }
 OTHER_CURE = "Work in auto mode, or have the program that starts the client run {path}."
+NAMES = frozenset(
+    {*ASKING, "auto", "dontAsk", "bypassPermissions", *filter(None, CURES), "claude-desktop"}
+)
 
 
 def is_offline(mode: str | None) -> bool:

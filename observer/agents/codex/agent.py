@@ -27,6 +27,7 @@ AGENT = Agent(
         how_to_capture="`observer init --agent codex` has Codex log its proxy's verdicts. Start"
         " headless sessions as `observer run -- codex exec`.",
         last_resort="approve that one command when Codex asks to run it outside the sandbox",
+        telemetry_keys=("conversation.id", "call_id"),
         escapes={
             RETRY: "approved escalation",
             EXCLUDED: "matches an allow rule",

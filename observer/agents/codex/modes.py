@@ -1,5 +1,10 @@
 """What a turn's mode says of its hosts. The mode is "offline", or else the approval policy."""
 
+NAMES = frozenset(
+    {"offline", "never", "on-request", "on-failure", "untrusted"}
+    | {"codex_exec", "codex-tui", "codex_vscode"}
+)
+
 
 def is_offline(mode: str | None) -> bool:
     return mode == "offline"
