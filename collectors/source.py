@@ -90,6 +90,8 @@ class Source(ABC):
     followable = False
     # The seconds to leave between two reads, where even one that finds nothing is costly.
     rest = 0.0
+    # A program that it runs in place of the system's own.
+    configured_program: str | None = None
 
     @abstractmethod
     def present(self) -> bool:

@@ -22,6 +22,7 @@ class UnifiedLog(Source):
 
     def __init__(self, command: str = LOG, limit: float = 30, archive: Path = ARCHIVE) -> None:
         self.command, self.limit, self.archive = command, limit, archive
+        self.configured_program = None if command == LOG else command
 
     def formats(self) -> Sequence[Format | BinaryFormat]:
         from collectors.seatbelt.formats import FORMATS

@@ -1,7 +1,6 @@
 """Start the workers, keep the heartbeat, and stop."""
 
 import os
-import shutil
 import signal
 import socket
 import threading
@@ -16,9 +15,8 @@ from observer.confinement import confinement
 from observer.daemon import feeds, logs, outlets
 from observer.daemon.watches import Watches
 from observer.daemon.worker import Worker, reports
-from observer.ingest import heartbeat, sources
+from observer.ingest import guard, heartbeat, sources
 from observer.otlp import extra
-from observer.sinks.programs import Guard
 from observer.store import database, locks
 from observer.store.schema import VERSION
 from observer.store.store import Store
@@ -46,7 +44,9 @@ def serve(config: Config, log_denials: bool) -> int:
         except TimeoutError:
             raise errors.Refusal("another daemon is running", errors.FAILED) from None
         store = stack.enter_context(closing(_open()))
-        _check_log_command(config, store)
+        for source in sources.select(config)[0]:
+            if found := guard.objection(source, store):
+                raise errors.Refusal(found.reason, errors.FAILED)
         return _run(config, log_denials, store, stop)
 
 
@@ -58,16 +58,6 @@ def _open() -> Store:
             raise
     database.set_aside(locations.state_dir())
     return database.open_writable(locations.state_dir())
-
-
-def _check_log_command(config: Config, store: Store) -> None:
-    if config.log_command == Config().log_command:
-        return
-    program = os.path.abspath(shutil.which(config.log_command) or config.log_command)
-    try:
-        Guard(store).check_configured([program])
-    except errors.Refusal as error:
-        raise errors.Refusal(f"`log_command` is not safe to run: {error}", errors.FAILED) from None
 
 
 def _workers(config: Config, stop: threading.Event) -> list[Worker]:

@@ -8,7 +8,7 @@ from collectors.records import Batch, Span, Unobservable
 from collectors.source import Source
 from observer import errors, locations
 from observer.config import SOURCE_NAMES, Config
-from observer.ingest import sources
+from observer.ingest import guard, sources
 from observer.ingest.processes import Owners
 from observer.store import clock, database, locks
 from observer.store.pruning import prune
@@ -41,7 +41,10 @@ class Ingest:
             prune(self.store, SOURCE_NAMES, self.config.retention_days, self.config.max_store_mb)
 
     def read(self, window: Span, chosen: Sequence[Source]) -> Blindness:
-        return {s.name: self.absorb(s, s.read(window, self.ledger(s))) for s in chosen}
+        return {
+            s.name: guard.objection(s, self.store) or self.absorb(s, s.read(window, self.ledger(s)))
+            for s in chosen
+        }
 
     def ledger(self, source: Source) -> Ledger:
         return self.store.ledger(source.name, source.origin)

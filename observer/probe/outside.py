@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 
 from collectors import shell
 from observer import locations
@@ -10,9 +11,10 @@ from observer.config import Config
 from observer.errors import Refusal
 from observer.events import reading
 from observer.grants.hosts import PROBE_HOST
-from observer.ingest import canary, sources
+from observer.ingest import canary, guard, sources
 from observer.ingest.snapshot import Snapshot
 from observer.probe.checks import PREFIX, Check, Result, outside_directories
+from observer.store import database
 from observer.window import local
 
 RESULTS: dict[str, Result] = {"sandboxed": "pass", "unsandboxed": "fail"}
@@ -74,7 +76,11 @@ def on_disk(policy: Policy) -> Iterator[Check]:
 
 def canaries(config: Config) -> Iterator[Check]:
     for source in sources.select(config, ())[0]:
-        if own := source.canary():
+        with closing(database.open_writable(locations.state_dir())) as store:
+            objection = guard.objection(source, store)
+        if objection:
+            yield Check(f"canary of {source.name}", "fail", objection.reason)
+        elif own := source.canary():
             result = canary.check_delivery(own)
             failed = canary.proves_blindness(own, result)
             outcome: Result = "pass" if result == "delivered" else "fail" if failed else "open"

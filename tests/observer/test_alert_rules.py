@@ -11,11 +11,11 @@ from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.errors import Refusal
 from observer.events.event import Event
+from observer.ingest.guard import Guard
 from observer.sinks.alerts import alarms
 from observer.sinks.alerts.channels import APPLESCRIPT, Desktop
 from observer.sinks.alerts.new_hosts import has_settled
 from observer.sinks.alerts.outbox import BURST, PERIOD, Alert, Finding, Outbox
-from observer.sinks.programs import Guard
 from observer.store import database
 from observer.window import DAY
 

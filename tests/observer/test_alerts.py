@@ -302,11 +302,14 @@ def test_alerts_wait_while_the_sandbox_could_write_the_config(home, daemon, rece
     receiver.await_target("a.denied.test:443")
 
 
-def test_the_daemon_refuses_a_log_command_that_the_sandbox_could_have_chosen(home):
+@pytest.mark.parametrize(("command", "code"), [("daemon", 1), ("report", 2), ("status", 2)])
+def test_nothing_runs_a_log_command_that_the_sandbox_could_have_chosen(home, command, code):
     sandbox(home, protected=["~/safe"])
-    configure(home, log_command=home.program("safe/log", ""))
-    done = home.run("daemon")
-    assert done.returncode == 1 and "`log_command` is not safe" in done.stderr
+    program = home.program("safe/log", f"open({str(home.path / 'ran')!r}, 'w')")
+    home.configure(sources=["claude", "unified-log"], log_command=program)
+    done = home.run(command)
+    assert done.returncode == code and "`log_command` is not safe" in done.stdout + done.stderr
+    assert not (home.path / "ran").exists()
 
 
 @pytest.mark.parametrize(

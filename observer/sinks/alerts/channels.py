@@ -9,8 +9,8 @@ from typing import Protocol
 
 from observer.config import Config
 from observer.errors import Refusal
+from observer.ingest.guard import Guard, expand
 from observer.sinks.alerts.outbox import Alert
-from observer.sinks.programs import Guard, expand
 
 APPLESCRIPT = (
     *("-e", "on run argv"),

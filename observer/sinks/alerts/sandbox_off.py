@@ -7,8 +7,8 @@ from pathlib import Path
 from collectors.records import EXCLUDED, OFF, Command
 from observer import locations
 from observer.agents.interface import Agent, Policies
+from observer.ingest.guard import stamp
 from observer.sinks.alerts.outbox import Finding
-from observer.sinks.programs import stamp
 from observer.terminal import printable
 from observer.window import FOREVER, iso
 

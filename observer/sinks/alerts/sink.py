@@ -15,6 +15,7 @@ from observer.config import AlertKind, Config
 from observer.events.event import Event
 from observer.events.reading import Filters
 from observer.ingest import sources
+from observer.ingest.guard import Guard
 from observer.sinks.alerts import alarms, running
 from observer.sinks.alerts.channels import Channel
 from observer.sinks.alerts.lookout import Lookout
@@ -22,7 +23,6 @@ from observer.sinks.alerts.outbox import Alert, Finding
 from observer.sinks.alerts.state import State, name
 from observer.sinks.backoff import Backoff
 from observer.sinks.delivery import Place, Sink
-from observer.sinks.programs import Guard
 from observer.store import activity, database
 from observer.store.store import Store
 from observer.terminal import printable

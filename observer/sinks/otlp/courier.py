@@ -10,13 +10,13 @@ import structlog
 from observer import config as configuration
 from observer.config import Config
 from observer.errors import Refusal
+from observer.ingest.guard import Guard
 from observer.otlp import extra
 from observer.otlp.records import Record
 from observer.sinks.backoff import Backoff
 from observer.sinks.otlp import endpoint
 from observer.sinks.otlp.endpoint import LONGEST_WAIT, Answer
 from observer.sinks.otlp.state import State
-from observer.sinks.programs import Guard
 from observer.store.store import Store
 from observer.terminal import printable
 from observer.window import DAY

@@ -1,12 +1,15 @@
-"""Tell whether a sandboxed command could have chosen what the daemon runs, or where it sends."""
+"""Tell whether a sandboxed command could have chosen what observer runs, or where it sends."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from collectors.absence import may_exist
 from collectors.files import open_regular
+from collectors.records import Unobservable
+from collectors.source import Source
 from observer import locations
 from observer.agents import registry
 from observer.agents.interface import Agent, Policies
@@ -86,6 +89,18 @@ class Guard:
                     yield policies, project
             for project in self._on_record.get(policies.agent.name, ()):
                 yield policies, project
+
+
+def objection(source: Source, store: Store) -> Unobservable | None:
+    """Why the program that config.toml names for a source must not run."""
+    if not (name := source.configured_program):
+        return None
+    try:
+        Guard(store).check_configured([os.path.abspath(shutil.which(name) or name)])
+    except Refusal as error:
+        remedy = "take it out of config.toml, or put both out of the sandbox's reach"
+        return Unobservable(f"`log_command` is not safe to run: {error}", remedy)
+    return None
 
 
 def _could_write(agent: Agent, project: str | None, name: str) -> Refusal:
