@@ -99,7 +99,13 @@ def gather(denials: Sequence[Denial]) -> list[Block]:
     blocks = [
         Block(key[0], same, _commands(same), _settings(same)) for key, same in gathered.items()
     ]
-    return sorted(blocks, key=lambda b: (not b.first.remedy.alarm, bool(b.excuse), -b.count))
+    return sorted(blocks, key=_urgency)
+
+
+def _urgency(block: Block) -> tuple[bool, bool, bool, int]:
+    """A sum of what was too much to list has no remedy, so it follows what has one."""
+    first = block.first
+    return not first.remedy.alarm, bool(block.excuse), first.group.is_remainder, -block.count
 
 
 def _topic(denial: Denial) -> Hashable:

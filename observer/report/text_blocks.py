@@ -87,7 +87,8 @@ def _example(view: View, block: Block) -> Iterator[str]:
 
 def _remedy(block: Block, verbose: bool = False) -> Iterator[str]:
     yield from wrap(block.text, INDENT)
-    most = None if verbose else 1
+    # The line that counts a second one would take its room.
+    most = None if verbose or len(block.commands) + len(block.settings) <= 2 else 1
     commands, settings = block.commands[:most], block.settings[:most]
     for command in commands:
         yield from command_lines(command, INDENT)

@@ -142,6 +142,18 @@ def test_what_was_read_from_output_is_not_bundled(home):
     assert "fix" not in next_command(text)
 
 
+def test_a_second_command_is_shown_and_not_counted(home):
+    paths = (f"{home.path}/data{n}/a/x" for n in range(2))
+    home.session(cwd=home.project).bash("./build", days.read_only(*paths), True)
+    assert sorted(fixes(text_of(home))) == [["~/data0/a"], ["~/data1/a"]]
+
+
+def test_what_was_too_much_to_list_follows_what_has_a_remedy(home):
+    rows = (f"Sandbox: git(7) deny(1) mach-lookup com.example.s{n}\n" for n in range(12_000))
+    text = text_of(home, "--from", home.file("rows", "".join(rows)))
+    assert text.index("allow the service") < text.index("further targets")
+
+
 def test_no_command_grants_more_than_can_be_read(home):
     session = home.session()
     for n in range(45):
