@@ -1,3 +1,3 @@
 """See what a coding agent's sandbox blocks."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
