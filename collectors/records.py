@@ -28,6 +28,8 @@ CALLED, OVERDUE, ANSWERED, ENDED = range(4)
 LONGEST_SUM = 60
 # A sum's key with this after it is that of the part of the sum whose name did not resolve.
 UNRESOLVED_KEY = ":unresolved"
+# The key of a verdict from a log that keeps only some begins so. It counts where none was captured.
+SAMPLED_KEY = "sampled:"
 
 
 class Origin(Struct, frozen=True):
@@ -103,11 +105,12 @@ class Capture(Struct, frozen=True, gc=False):
     """Proof that unlisted hosts could be seen, for an `anchor`: a call, a session, or all.
 
     A "turn" proves nothing by itself. One process ran all of it, so verdicts that were captured at
-    any moment in it were captured throughout.
+    any moment in it were captured throughout. A "subagent" only says whose a session is,
+    in the anchor `PARENT/CHILD`.
     """
 
     anchor: str
-    basis: Literal["verdicts", "strict", "declarations", "turn"]
+    basis: Literal["verdicts", "strict", "declarations", "turn", "subagent"]
     start: float
     end: float
 

@@ -167,7 +167,8 @@ def _evidence(use: Use, usage: Usage) -> str:
     alike = [use, *filter(None, web)]
     if any(other.unresolved for other in alike) and not any(other.reached for other in alike):
         return ""
-    counts = {"reached": use.reached, "approved": use.approved, "declared": use.declared_unseen}
+    reached = use.reached - use.doubted
+    counts = {"reached": reached, "approved": use.approved, "declared": use.declared_unseen}
     return ", ".join(f"{verb} {plural(count, 'time')}" for verb, count in counts.items() if count)
 
 
@@ -175,6 +176,8 @@ def _lack(use: Use) -> str:
     """Why nothing speaks for a host."""
     if use.is_ssh_alias:
         return ALIAS
+    if use.doubted:
+        return "reached according to a log line that a command may have printed"
     if use.unresolved:
         return f"its name never resolved ({plural(use.unresolved, 'attempt')})"
     if use.declared:

@@ -87,6 +87,7 @@ def ways(usage: Usage) -> list[Row]:
 
 def evidence(uses: list[Use]) -> Row:
     whole = uses[0] if len(uses) == 1 else _whole(uses)
+    is_doubted = 0 < whole.reached == whole.doubted
     row = {
         "ports": sorted({use.port for use in uses if use.port is not None}),
         "reached": whole.reached,
@@ -99,7 +100,7 @@ def evidence(uses: list[Use]) -> Row:
         "sessions": sorted(whole.sessions),
         "projects": sorted(whole.projects),
         "command": whole.command or None,
-        "evidence": "recorded" if whole.recorded else "inferred",
+        "evidence": "recorded" if whole.recorded and not is_doubted else "inferred",
     }
     if whole.machines:
         row["machines"] = len(whole.machines)

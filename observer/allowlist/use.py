@@ -11,14 +11,18 @@ from observer.grants import hosts
 
 # No top-level domain looks like the end of `work` or `github.com-work`.
 SSH_ALIAS = re.compile(r"[\w-]+|.*\.(?!xn--)[^.]*[_-][^.]*")
-COUNTS = ("reached", "unlisted", "approved", "denied", "unresolved", "declared", "declared_unseen")
+COUNTS = (
+    *("reached", "unlisted", "doubted", "approved", "denied"),
+    *("unresolved", "declared", "declared_unseen"),
+)
 Place = tuple[str, int | None]
 # Whether it was denied, its time, and its command.
 Latest = tuple[bool, float, str]
 
 
 class Use(Struct, omit_defaults=True):
-    """One host and port. `unlisted` is the part of `reached` that no rule allowed.
+    """One host and port. `unlisted` is the part of `reached` that no rule allowed, and
+    `doubted` the part whose verdicts a command may have printed.
 
     `declared` counts the commands that were free to reach it, and `declared_unseen` those of them
     whose verdicts were not captured. `latest` is its latest denial, or with none, its latest use.
@@ -29,6 +33,7 @@ class Use(Struct, omit_defaults=True):
     port: int | None
     reached: int = 0
     unlisted: int = 0
+    doubted: int = 0
     approved: int = 0
     denied: int = 0
     unresolved: int = 0
@@ -67,7 +72,10 @@ class Use(Struct, omit_defaults=True):
                 self.approved += event.count
             else:
                 self.reached += event.count
-                self.unlisted += event.count * (event.cause != "listed")
+                if event.evidence != "recorded":
+                    self.doubted += event.count
+                elif event.cause != "listed":
+                    self.unlisted += event.count
             if time:
                 self.first_used = min(self.first_used or time, time)
                 self.last_used = max(self.last_used, event.last or time)

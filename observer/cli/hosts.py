@@ -102,7 +102,8 @@ def _measure(options: Options, snapshot: Evidence) -> list[Usage]:
 def _is_listable(row: Row) -> bool:
     """Anyone may have written a bundle."""
     is_barred = "machines" in row and never_allow(row["host"])
-    return row["reached"] > 0 and is_host(row["host"]) and not is_barred
+    is_reached = row["reached"] > 0 and row["evidence"] == "recorded"
+    return is_reached and is_host(row["host"]) and not is_barred
 
 
 def _tables(usages: list[Usage]) -> Iterator[str]:

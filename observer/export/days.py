@@ -59,7 +59,7 @@ class Counting:
         usage = measure(snapshot, self._policies[line.agent or ""], _refusals(events, hosts))
         for use in usage.uses.values():
             target = endpoint(use.host, use.port)
-            hosts["listed"][target] += use.reached - use.unlisted
+            hosts["listed"][target] += use.reached - use.unlisted - use.doubted
             hosts["unlisted"][target] += use.unlisted
             hosts["approved"][target] += use.approved
             hosts["unresolved"][target] += use.unresolved

@@ -18,13 +18,18 @@ class Scope(Struct, frozen=True):
 
     session: str | None = None
     project: str | None = None
+    subagents: frozenset[str] = frozenset()
+
+    def __repr__(self) -> str:
+        """The ids of OTLP records are made from this, so it has only what was asked."""
+        return f"Scope(session={self.session!r}, project={self.project!r})"
 
     def __str__(self) -> str:
         options = {"--session": self.session, "--project": self.project}
         return " ".join(f"{name} {value}" for name, value in options.items() if value)
 
     def includes(self, session: str | None, project: str | None) -> bool:
-        if self.session and not (session or "").startswith(self.session):
+        if not ((session or "").startswith(self.session or "") or session in self.subagents):
             return False
         return not self.project or _is_within(project or "", self.project)
 

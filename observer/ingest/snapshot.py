@@ -93,6 +93,9 @@ def _take(request: Request, progress: Progress | None) -> Snapshot:
 
 def copy_of(access: Access, request: Request) -> Snapshot:
     store, span, newest = access.store, request.window.span, None
+    if session := request.scope.session:
+        scope = structs.replace(request.scope, subagents=snapshots.subagents(store, session))
+        request = structs.replace(request, scope=scope)
     digests = Digests()
     names = [status.name for status in access.statuses if status.state != "absent"]
     fault = access.fault or _fault(access, request.scope)

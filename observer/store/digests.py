@@ -18,7 +18,7 @@ from observer.store.schema import LONGEST_DIGEST
 from observer.store.store import COMMAND_TIME, Store
 
 # A digest of another edition is made again.
-EDITION = f"{__version__}/1"
+EDITION = f"{__version__}/2"
 HOUR = 3600
 LENGTHS = (LONGEST_DIGEST, 25 * HOUR, 5 * HOUR, HOUR)
 

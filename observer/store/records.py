@@ -194,6 +194,12 @@ class Records:
         rows = self._db.execute(query, (host, session, time - 0.001, time + TWIN_SECONDS))
         return next(starmap(Sighting, rows), None)
 
+    def has_verdicts(self, session: str | None, time: float) -> bool:
+        """Whether the session's were captured then. Two logs stamp one verdict a moment apart."""
+        query = """SELECT 1 FROM captures WHERE anchor = ?1 AND basis = 'verdicts'
+            AND start <= ?2 + 0.05 AND end >= ?2 - 0.05 LIMIT 1"""
+        return bool(self._store.value(query, session, time))
+
     def arrivals(self, after: int, through: int) -> set[str]:
         """The keys that were stored in a range of ids. Another route's copy of a row is not new."""
         query = (

@@ -117,5 +117,11 @@ def workplaces(store: Store) -> Generator[tuple[str | None, str | None], None, N
     yield from store.db.execute(f"{query} SELECT DISTINCT session, directory FROM sightings")
 
 
+def subagents(store: Store, session: str) -> frozenset[str]:
+    """The sessions of those that have one of their own. `session` is the start of an id."""
+    query = "SELECT anchor FROM captures WHERE basis = 'subagent' AND instr(anchor, ?) = 1"
+    return frozenset(anchor.partition("/")[2] for (anchor,) in store.db.execute(query, (session,)))
+
+
 def has_read(store: Store, part_of_name: str) -> bool:
     return bool(store.value("SELECT 1 FROM cursors WHERE instr(name, ?) LIMIT 1", part_of_name))

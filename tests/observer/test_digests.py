@@ -157,4 +157,4 @@ def test_pieces_lie_end_to_end_within_the_span(start, length):
 
 def test_the_edition_goes_with_what_a_digest_holds():
     fields = (Tally.__struct_fields__, Use.__struct_fields__, Work._fields)
-    assert (digests.EDITION.partition("/")[2], *map(len, fields)) == ("1", 4, 20, 10)
+    assert (digests.EDITION.partition("/")[2], *map(len, fields)) == ("2", 4, 21, 10)
