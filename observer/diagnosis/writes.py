@@ -6,6 +6,7 @@ import re
 
 from collectors.paths import has_glob, home_of, is_protected, is_under
 from observer.agents.settings import TRUSTED, Entry
+from observer.confinement import confinement
 from observer.diagnosis import caches, offers, reads, vetting
 from observer.diagnosis.case import Case, Fix, Remedy, here
 from observer.diagnosis.offers import IN_PROJECT, OWN_TERMINAL
@@ -229,4 +230,6 @@ def _can_make(case: Case, path: str) -> bool:
     nearest = here(path)
     while not os.path.lexists(nearest):
         nearest = posixpath.dirname(nearest)
-    return os.access(nearest, os.W_OK) and (nearest == here(path) or os.path.isdir(nearest))
+    # Inside a sandbox, a refusal says nothing of what the user may do outside it.
+    is_writable = os.access(nearest, os.W_OK) or confinement() is not None
+    return is_writable and (nearest == here(path) or os.path.isdir(nearest))
