@@ -120,7 +120,8 @@ def coverage_lines(usage: Usage) -> Iterator[str]:
     else:
         total = plural(coverage.total, "sandboxed command")
         yield f"Coverage: {percent(coverage.share)} of {total}"
-    for way in ways(usage):
+    all_ways = ways(usage)
+    for way in all_ways if len(all_ways) > 1 or coverage.share != 1 else ():
         name = f"{way['entrypoint'] or 'unknown entry point'}, {way['mode'] or 'unknown'} mode"
         yield from wrap(f"{name}: {percent(way['coverage'])} of {way['commands']:,}", "  ", "    ")
         if way["cure"]:

@@ -149,9 +149,10 @@ def as_text(advice: Advice, hint: bool) -> Iterator[str]:
     yield from ("", TRUST)
     if hint and advice.managed:
         yield "Add `--output managed-settings.json` to write the file."
+    elif hint and proposal.obstacles:
+        yield "Work on, and run this again. To write it as it is, add `--apply --force`."
     elif hint:
-        force = " --force" if proposal.obstacles else ""
-        yield f"`observer propose --apply{force}` shows the change and asks before it writes."
+        yield "Add `--apply`: it shows the change, and asks before it writes."
 
 
 def _item_lines(item: Item) -> Iterator[str]:

@@ -57,7 +57,8 @@ def _remedy(
     if len(remedies) < len(pair):
         return f"nothing is needed, as {source.twin} has the same records; or {remedies[0]}"
     kept = ", ".join(f'"{other.name}"' for other in chosen if other.name not in pair)
-    if not kept:
+    agents = [other for other in chosen if other.role == "agent"]
+    if not kept or agents == [source]:
         return remedies[0]
     what = "it" if len(pair) == 1 else " and ".join(pair)
     place = locations.abbreviate(locations.config_file())
