@@ -1,5 +1,6 @@
 """The lines of a bundle. Every later release reads them: add optional fields, and change none."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
@@ -19,11 +20,13 @@ CUT = "…"
 PROJECT = "<project>"
 # The source of a gap that is in all of them.
 EVERY_SOURCE = "observer"
+ON_THE_WEB = re.compile(rf"{domains.NAME.pattern}:(?:443|80)")
 
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Counts = dict[str, Count]
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z")]
 Text = Annotated[str, Meta(max_length=8192)]
+Word = Annotated[str, Meta(max_length=64)]
 Time = Annotated[datetime, Meta(tz=True)]
 
 
@@ -32,7 +35,10 @@ class Line(Struct, tag_field="type", omit_defaults=True, gc=False):
 
 
 class Header(Line, tag="observer-bundle"):
-    """`sources` has the state of each, and `profiles` the id of each agent's directory."""
+    """`sources` has the state of each, and `profiles` the id of each agent's directory.
+
+    One of saved logs, or of one project or session, has an id for that `part`.
+    """
 
     version: int
     machine: Name
@@ -42,6 +48,7 @@ class Header(Line, tag="observer-bundle"):
     sources: dict[Name, Name]
     profiles: dict[Name, Name]
     platform: Name | None = None
+    part: Name | None = None
 
 
 class Gap(Line, tag="gap"):
@@ -62,8 +69,8 @@ class Gap(Line, tag="gap"):
 class Denial(Struct, omit_defaults=True, gc=False):
     """Those of one kind, cause and target. The other fields are those of an example."""
 
-    kind: str
-    cause: str
+    kind: Word
+    cause: Word
     count: Count
     target: Text | None = None
     operation: Text | None = None
@@ -96,7 +103,7 @@ class Day(Line, tag="day"):
 
     day: date
     machine: str
-    agent: str | None = None
+    agent: Name | None = None
     profile: str | None = None
     commands: Counts = {}
     coverage: dict[str, Counts] = {}
@@ -119,6 +126,8 @@ class End(Line, tag="end"):
 
 def is_endpoint(target: str) -> bool:
     """Whether it is a host, or a wildcard that a command declared, with or without a port."""
+    if len(target) < 254 and ON_THE_WEB.fullmatch(target):
+        return True
     host, port = split_endpoint(target)
     is_plain = endpoint(host, port) == target and (port is None or 0 < port < 65536)
     return is_plain and domains.is_host(host.removeprefix("*."))

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from collectors.endpoints import split_endpoint
 from collectors.inference.catalogue import TOOLS as CATALOGUE
 from collectors.paths import PROTECTED_AT_TOP, is_under
+from observer.agents.interface import Agent
 from observer.allowlist.use import Use
 from observer.bundles.lines import CUT, PROJECT, is_endpoint
 from observer.events.event import Event
@@ -32,24 +33,10 @@ OPERATION = re.compile(
     r"|user-preference|http)(?:-[a-z-]+)?|read|write|add|exec|resolve|connect|bind|listen|socket"
     r"|(?:open|mkdir|unlink|rename|link|symlink|mknod|f?chmod|f?chown|execve)(?:at2?)?|rmdir|mount"
 )
-ENTRY_POINTS_AND_MODES = frozenset(
-    {
-        "cli",
-        "sdk-cli",
-        "sdk-ts",
-        "sdk-py",
-        "claude-vscode",
-        "claude-desktop",
-        "codex_exec",
-        "codex-tui",
-    }
-    | {"default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"}
-    | {"codex_vscode", "offline", "never", "on-request", "on-failure", "untrusted"}
-)
 
 
 def is_host(target: str) -> bool:
-    """An ssh alias is a word of the user's own, such as `github.com-alice`."""
+    """An ssh alias is a word of the user's own, such as `github.com-work`."""
     return is_endpoint(target) and not Use(*split_endpoint(target)).is_ssh_alias
 
 
@@ -109,9 +96,9 @@ def operation(name: str | None) -> str | None:
     return name if name and OPERATION.fullmatch(name) else None
 
 
-def way(entrypoint: str | None, mode: str | None) -> str:
+def way(agent: Agent, entrypoint: str | None, mode: str | None) -> str:
     """A program that hosts the client chooses its own entry point's name."""
-    return "/".join(name if name in ENTRY_POINTS_AND_MODES else "" for name in (entrypoint, mode))
+    return "/".join(name if name in agent.modes.NAMES else "" for name in (entrypoint, mode))
 
 
 def without_home(command: str) -> str:

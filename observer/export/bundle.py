@@ -1,18 +1,22 @@
 """Put a bundle together: its header, its gaps, and the lines of each day with work."""
 
 import math
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from msgspec import structs
 
+from collectors.paths import is_under
 from collectors.records import Span
+from observer.agents import registry
 from observer.agents.settings import this_platform
 from observer.bundles import identity
 from observer.bundles.lines import EVERY_SOURCE, VERSION, Counts, Day, Gap, Header, Line, Tally
 from observer.events import reading
 from observer.export.days import Counting
 from observer.ingest import health
+from observer.ingest.request import ANYWHERE
 from observer.ingest.snapshot import Snapshot
 from observer.window import DAY, Window
 
@@ -35,7 +39,7 @@ def lines(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[L
     machine = identity.machine_id()
     start, end = _time(_known_since(snapshot, span.start)), _time(span.end)
     platform = None if snapshot.request.files else this_platform()
-    yield Header(VERSION, machine, now, start, end, states, profiles, platform)
+    yield Header(VERSION, machine, now, start, end, states, profiles, platform, _part(snapshot))
     yield from _gaps(snapshot, span)
     counting, last = Counting(machine, profiles, with_commands), int(span.end // DAY)
     # The last day also has the events with no time, and those of a clock that runs ahead.
@@ -44,6 +48,14 @@ def lines(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[L
         yield from _day(
             snapshot, counting, Span(max(number * DAY, span.start), stop), number == last
         )
+
+
+def _part(snapshot: Snapshot) -> str | None:
+    """What an export of only some work has read says nothing for the rest."""
+    request = snapshot.request
+    if request.scope == ANYWHERE and not request.files:
+        return None
+    return identity.profile_id(ascii((request.scope, [*request.files])))
 
 
 def _known_since(snapshot: Snapshot, start: float) -> float:
@@ -100,7 +112,21 @@ def _day(snapshot: Snapshot, counting: Counting, span: Span, is_last: bool) -> I
         before = counting.lines(_during(snapshot, midnight, span.start), day, False)
         for whose in found.keys() & before.keys():
             _place(found[whose], before[whose])
-    yield from found.values()
+    for line in found.values():
+        if line.agent and line.profile and _is_from_elsewhere(snapshot, line.agent):
+            line.profile = _first_session(_during(snapshot, midnight, span.end).of(line.agent))
+        yield line
+
+
+def _is_from_elsewhere(snapshot: Snapshot, agent: str) -> bool:
+    own = os.path.realpath(registry.get(agent).source().origin.profile)
+    return any(not is_under(os.path.realpath(name), own) for name in snapshot.request.files)
+
+
+def _first_session(snapshot: Snapshot) -> str:
+    """It stands for a saved log's profile: two logs add up, and one that has grown counts once."""
+    starts = ((work.time, work.session or "") for work in snapshot.records.work(snapshot.span))
+    return identity.profile_id(f"session {min(starts, default=(0, ''))[1]}")
 
 
 def _place(line: Day, before: Day) -> None:

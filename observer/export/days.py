@@ -8,14 +8,15 @@ from collectors.endpoints import endpoint, split_endpoint
 from collectors.records import RETRY
 from observer.agents import registry
 from observer.agents.interface import Policies
-from observer.allowlist.coverage import Coverage, Way
+from observer.allowlist.coverage import Way
 from observer.allowlist.proposal import repository_grant
 from observer.allowlist.usage import Usage, measure
-from observer.bundles.lines import Counts, Day, Denial
+from observer.bundles.lines import CUT, Counts, Day, Denial
 from observer.events import reading
 from observer.events.event import Event
 from observer.export import anonymous
 from observer.export.anonymous import is_host
+from observer.grants.hosts import never_allow
 from observer.ingest.snapshot import Snapshot
 from observer.report.build import command_counts, with_remedies
 from observer.report.groups import MAX_GROUPS, Group
@@ -75,7 +76,7 @@ class Counting:
             if (named := _some({t: n for t, n in sorted(counts.items()) if is_host(t)}))
         }
         line.commands = _some(_commands(snapshot, usage) | {"suspects": suspects})
-        line.coverage = _coverage(usage.coverage, line.commands.get("unknown", 0))
+        line.coverage = _coverage(usage, line.commands.get("unknown", 0))
         programs = Counter[str]()
         for name, count in usage.outside.programs.items():
             programs[anonymous.program(name) or ""] += count
@@ -92,9 +93,10 @@ class Counting:
             target = anonymous.target_of(event) or anonymous.operation(event.operation)
             key = (self._whose(event), event.kind, event.cause, target)
             exact = (*key, event.target)
-            chosen = exact if exact in groups or len(groups) < MAX_GROUPS else key
+            is_rest = exact not in groups and len(groups) >= MAX_GROUPS
+            chosen = _rest(key, event) if is_rest else exact
             if chosen not in groups:
-                groups[chosen] = Group(event, event.target)
+                groups[chosen] = Group(event, event.target, is_remainder=is_rest)
             groups[chosen].add(event)
         rows: dict[Whose, dict[object, Denial]] = defaultdict(dict)
         usual = self._policies[registry.DEFAULT]
@@ -115,7 +117,7 @@ class Counting:
             event.kind,
             event.cause,
             0,
-            anonymous.target_of(event),
+            CUT if group.is_remainder and event.kind == "network" else anonymous.target_of(event),
             anonymous.operation(event.operation),
             anonymous.program(group.process),
             inferred=event.evidence == "inferred",
@@ -127,6 +129,13 @@ class Counting:
         if not (text and self._with_commands):
             return None
         return anonymous.without_home(text)[:LONGEST_COMMAND]
+
+
+def _rest(key: tuple[object, ...], event: Event) -> tuple[object, ...]:
+    """A command can try any number of hosts. The day's `hosts` still have each of them."""
+    if event.kind != "network":
+        return key
+    return *key[:-1], bool(never_allow(split_endpoint(event.target or "")[0]))
 
 
 def _refusals(events: Iterable[Event], hosts: dict[str, Counter[str]]) -> Iterator[Event]:
@@ -152,13 +161,14 @@ def _commands(snapshot: Snapshot, usage: Usage) -> Counts:
     }
 
 
-def _coverage(coverage: Coverage, unknown: int) -> dict[str, Counts]:
+def _coverage(usage: Usage, unknown: int) -> dict[str, Counts]:
+    coverage, agent = usage.coverage, usage.policies.agent
     # Beside another day's sandboxed commands, these would count as unseen.
     if not coverage.total:
         coverage.count(Way(None, None), "unseen", unknown)
     ways: dict[str, Counter[str]] = defaultdict(Counter)
     for way, commands in coverage.by_way.items():
-        name = anonymous.way(way.entrypoint, way.mode)
+        name = anonymous.way(agent, way.entrypoint, way.mode)
         ways[name].update(commands=commands, unseen=coverage.unseen[way])
     return {name: _some(counts) for name, counts in ways.items() if counts["commands"]}
 

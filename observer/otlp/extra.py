@@ -13,8 +13,7 @@ def wire() -> "Wire":
         from observer.otlp.wire import Wire
     except ImportError as error:
         raise Refusal(
-            "OTLP needs the extra `otlp`: install observer as `sandbox-observer[otlp]`, or run"
-            " `pipx inject sandbox-observer opentelemetry-proto`",
+            "OTLP needs the extra `otlp`: in the clone, run `pipx install --force '.[otlp]'`",
             USAGE,
         ) from error
     return Wire()

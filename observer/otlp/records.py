@@ -8,6 +8,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cache
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +16,7 @@ from msgspec import Struct
 from collectors.endpoints import split_endpoint
 from collectors.recent import remember
 from observer import __version__
+from observer.agents import registry
 from observer.bundles import identity
 from observer.bundles.lines import Day, Gap, Header, is_endpoint
 from observer.events import reading
@@ -24,8 +26,6 @@ from observer.ingest.snapshot import Snapshot
 from observer.store.records import QUARTER
 from observer.window import Window, iso
 
-# What each client's own telemetry calls a session and a tool call.
-JOIN_KEYS = {"claude": ("session.id", "tool_use_id"), "codex": ("conversation.id", "call_id")}
 REMEMBERED = 20_000
 # The Collector's file receiver cuts a line at 1 MiB, and these keep a request under that.
 MAX_RECORDS, MAX_TEXT = 200, 100_000
@@ -95,8 +95,8 @@ def _event(event: Event, id: str, with_commands: bool) -> Record:
         "session.id": event.session,
         "gen_ai.tool.call.id": call,
     }
-    if keys := JOIN_KEYS.get(event.agent or ""):
-        attributes.update(zip(keys, (event.session, call), strict=True))
+    if event.agent in registry.PACKAGES:
+        attributes.update(zip(_telemetry_keys(event.agent), (event.session, call), strict=False))
     if event.kind == "network" and target and is_endpoint(target):
         host, port = split_endpoint(target)
         attributes |= {"server.address": host.strip("[]"), "server.port": port}
@@ -106,6 +106,11 @@ def _event(event: Event, id: str, with_commands: bool) -> Record:
         attributes["process.command_line"] = anonymous.without_home(event.command)
     body = " ".join(filter(None, (event.verdict, event.kind, target)))
     return Record("observer.verdict", id, event.time, body, attributes, event.verdict == "denied")
+
+
+@cache
+def _telemetry_keys(agent: str) -> tuple[str, ...]:
+    return registry.get(agent).words.telemetry_keys
 
 
 def summaries(snapshot: Snapshot, window: Window, with_commands: bool) -> Iterator[Record]:

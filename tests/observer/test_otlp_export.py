@@ -133,5 +133,5 @@ def test_records_join_the_telemetry_of_codex(home):
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "observer.otlp.wire", raising=False)
     monkeypatch.setitem(sys.modules, "google.protobuf", None)
-    with pytest.raises(Refusal, match=r"sandbox-observer\[otlp\]"):
+    with pytest.raises(Refusal, match=r"clone.* '\.\[otlp\]'"):
         extra.wire()
