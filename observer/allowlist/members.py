@@ -14,7 +14,9 @@ from observer.bundles.lines import EVERY_SOURCE, Day
 from observer.bundles.pool import Sent
 from observer.terminal import clip, plural, printable
 
-NAMED = 3
+NAMED, MOST_GAPS = 3, 10
+# The counts of commands that are asked for once a machine has been sized up.
+KEPT = ("suspects", "retried")
 
 
 class Machine(Struct):
@@ -52,9 +54,9 @@ def size_up(sent: Sent, agent: str | None = None) -> tuple[Machine, Coverage, Ou
         f"{source} {'has a gap' if cause == 'lost' else 'was blind'}"
         for source, cause in sorted(sent.gaps.items())
         if agent is None or source in (agent, EVERY_SOURCE)
-    ]
+    ][:MOST_GAPS]
     if agent is None:
-        unknown = sorted(sent.agents - registry.PACKAGES.keys())
+        unknown = sorted(sent.agents - registry.PACKAGES.keys())[:NAMED]
         gaps += [f"the work of {clip(name, 20)} takes a newer observer" for name in unknown]
     hidden = list(_hidden_hosts(counts, coverage, outside))
     if coverage.share is None and any(line.hosts for line in lines):
@@ -71,7 +73,7 @@ def size_up(sent: Sent, agent: str | None = None) -> tuple[Machine, Coverage, Ou
         [*gaps, *hidden],
         sent.files,
         gaps,
-        counts,
+        Counter({name: counts[name] for name in KEPT}),
     )
     return machine, coverage, outside
 
@@ -80,7 +82,7 @@ def _work(lines: list[Day]) -> tuple[Counter[str], Coverage, Outside]:
     counts = total(line.commands for line in lines)
     programs = total(line.outside for line in lines if line.outside)
     outside = Outside(counts["unsandboxed"], min(counts["excluded"], counts["unsandboxed"]))
-    outside.programs.update({printable(name): count for name, count in programs.items()})
+    outside.programs.update({clip(name[:64], 64): count for name, count in programs.items()})
     return counts, _coverage(lines, counts), outside
 
 
@@ -110,7 +112,7 @@ def _coverage(lines: list[Day], counts: Counter[str]) -> Coverage:
             by_way[name].append(table)
     coverage = Coverage()
     for name, tables in by_way.items():
-        entrypoint, _, mode = printable(name)[:64].partition("/")
+        entrypoint, _, mode = printable(name[:64])[:64].partition("/")
         way, sums = Way(entrypoint or None, mode or None), total(tables)
         unseen = min(sums["unseen"], sums["commands"])
         if sums["commands"]:

@@ -1,7 +1,7 @@
 """Sort the hosts of a window into allow, review and never."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Literal
 
@@ -79,7 +79,7 @@ def propose(
     for item in items.values():
         if item.group != "never" and (name := choices.against(item.entry)):
             item.group, item.why = "never", f"rejected, until `--accept {name}`"
-    obstacles = list(_obstacles(usage, [i for i in items.values() if i.group == "allow"]))
+    obstacles = list(_obstacles(usage, items.values()))
     if not choices.complete:
         obstacles.append(UNREADABLE)
     for name in choices.accepted:
@@ -114,7 +114,7 @@ def _judge(use: Use, usage: Usage, is_own: bool) -> tuple[Group, str] | None:
     named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
     if not evidence and not (own and named):
         return "review", _lack(use)
-    if doubt := _doubt(use) or (isinstance(usage, Team) and usage.doubt(use)):
+    if doubt := _doubt(use, usage):
         return "review", f"{doubt}; {evidence or 'named in a command'}"
     if own:
         return (
@@ -187,14 +187,21 @@ def _lack(use: Use) -> str:
     return "only inferred, from a command's " + ("output" if use.denied else "text")
 
 
-def _doubt(use: Use) -> str | None:
+def _doubt(use: Use, usage: Usage) -> str | None:
+    if not isinstance(usage, Team):
+        return _oddity(use, use.command)
+    # Any one bundle can supply a host's example.
+    return _oddity(use, None) or usage.doubt(use)
+
+
+def _oddity(use: Use, command: str | None) -> str | None:
     if use.is_ssh_alias:
         return ALIAS
     if hosts.literal(use.host) or hosts.is_loopback(use.host):
         return "an address literal or loopback"
     if hosts.is_telemetry(use.host):
         return "telemetry"
-    if use.port == 22 and (hosts.is_forge(use.host) or _runs_git(use.command)):
+    if use.port == 22 and (hosts.is_forge(use.host) or _runs_git(command)):
         return None
     return None if use.port in (None, 80, 443) else "an odd port"
 
@@ -251,7 +258,8 @@ def _accept(name: str, items: Iterable[Item], was_rejected: bool) -> None:
             item.group, item.why = "allow", f"accepted ({item.why})"
 
 
-def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
+def _obstacles(usage: Usage, items: Collection[Item]) -> Iterator[str]:
+    allowed = [item for item in items if item.group == "allow"]
     share, days = usage.coverage.share or 0, usage.coverage.days
     yield from usage.shortcomings
     if share < NEEDED_COVERAGE:
@@ -261,11 +269,15 @@ def _obstacles(usage: Usage, allowed: list[Item]) -> Iterator[str]:
     if len(days) < NEEDED_DAYS:
         yield f"it has {plural(len(days), 'day')} of use, and {NEEDED_DAYS} are needed"
     if isinstance(usage, Team):
-        yield from usage.obstacles({item.entry: item.uses for item in allowed})
+        # Or one bundle could make the team ready by disputing its new hosts.
+        needed = allowed + [i for i in items if i.group == "review" and usage.is_disputed(i.uses)]
+        yield from usage.obstacles({item.entry: item.uses for item in needed})
+    else:
+        needed = allowed
     if not allowed:
         yield "no host was seen in use"
     elif len(days) > 1:
-        firsts = {i.entry: min(u.first_used or u.first or 0 for u in _in_use(i)) for i in allowed}
+        firsts = {i.entry: min(u.first_used or u.first or 0 for u in _in_use(i)) for i in needed}
         if new := [entry for entry, first in firsts.items() if day_of(first) >= max(days)]:
             yield f"the last day of use still brought new hosts: {', '.join(sorted(new)[:5])}"
 

@@ -4,13 +4,17 @@ A file can claim any machines and any counts, so what it alone says is never eno
 """
 
 import math
+import sys
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 
 from collectors.endpoints import endpoint, split_endpoint
 from observer.allowlist.use import Place, Use
+from observer.bundles import room
 from observer.bundles.lines import Day, is_endpoint, midnight
+from observer.bundles.room import TOO_LARGE, Room
 from observer.terminal import printable
 
 # A listed host that only a repository's own settings allowed.
@@ -54,65 +58,89 @@ class Earliest(Struct, gc=False):
 
 
 class Seen(Earliest, gc=False):
-    """One outcome for one target."""
+    """One outcome for one target. `visit` is the number of the last one that had it."""
 
     count: int = 0
     last: float = 0
-    machine: str | None = None
+    visit: int = 0
     machines: list[str] = []
 
 
 class Witnesses:
-    """It is given all of one machine's lines before the next one's."""
+    """It is given all of one machine's lines before the next one's.
+
+    `uses` have no counts until `finish`. `flaws` has what is wrong with each file.
+    """
 
     def __init__(self) -> None:
         self.tables: dict[str, dict[str, Seen]] = {outcome: {} for outcome in OUTCOMES}
-        self.forged: set[str] = set()
-        self._examples: dict[str, str] = {}
+        self.uses: dict[str, Use] = {}
+        self.flaws: dict[str, str] = {}
+        self._room, self._room_for_examples, self._visit = Room(), Room(), 0
 
-    def add(self, machine: str, file: str, line: Day) -> None:
-        time = midnight(line.day)
-        if line.by_repository:
-            listed = line.hosts.get("listed", {})
-            line.hosts[BY_REPOSITORY] = {
-                t: listed.pop(t) for t in line.by_repository if t in listed
-            }
-        for outcome, counts in line.hosts.items():
-            if outcome in self.tables:
-                self._count(self.tables[outcome], counts, machine, file, time)
-        if line.examples:
-            self._examples.update(line.examples)
+    def visit(self, machine: str, file: str, lines: list[Day]) -> None:
+        """Take what one file says of one machine."""
+        self._visit += 1
+        for line in sorted(lines, key=attrgetter("day")):
+            if line.by_repository:
+                listed = line.hosts.get("listed", {})
+                line.hosts[BY_REPOSITORY] = {
+                    t: listed.pop(t) for t in line.by_repository if t in listed
+                }
+            time = midnight(line.day)
+            for outcome, counts in line.hosts.items():
+                if outcome in self.tables:
+                    self._count(self.tables[outcome], counts, machine, file, time)
+            if line.examples:
+                self._keep(line.examples, file)
 
     def _count(
         self, table: dict[str, Seen], counts: dict[str, int], machine: str, file: str, time: float
     ) -> None:
         # This runs for each host of each day of each machine, so it calls as little as it can.
+        visit, known = self._visit, table.get
         for target, count in counts.items():
             if not count:
                 continue
-            if (seen := table.get(target)) is None:
-                if not is_endpoint(target):
-                    self.forged.add(file)
-                    continue
-                seen = table[target] = Seen(time, file)
+            if (seen := known(target)) is None:
+                if self._admit(target, file):
+                    table[target] = Seen(time, file, math.inf, count, time, visit, [machine])
+                continue
             seen.count += count
             if time > seen.last:
                 seen.last = time
-            if time < seen.second and (file is not seen.file or time < seen.first):
-                seen.note(time, file)
-            if seen.machine is not machine:
-                seen.machine = machine
-                seen.machines.append(machine)
+            if seen.visit != visit:
+                seen.visit = visit
+                if time < seen.second:
+                    seen.note(time, file)
+                if seen.machines[-1] is not machine:
+                    seen.machines.append(machine)
 
-    def uses(self) -> dict[Place, Use]:
-        uses: dict[Place, Use] = {}
+    def _admit(self, target: str, file: str) -> bool:
+        is_new = target not in self.uses
+        if is_new and not is_endpoint(target):
+            self.flaws.setdefault(file, "has a host that is no host name")
+            return False
+        if not self._room.take(file, room.HOST + 3 * len(target) if is_new else 2 * room.ITEM):
+            self.flaws.setdefault(file, TOO_LARGE)
+            return False
+        if is_new:
+            self.uses[target] = Use(*split_endpoint(target), sessions=NONE, projects=NONE)
+        return True
+
+    def _keep(self, examples: dict[str, str], file: str) -> None:
+        """An example decides nothing, so one that has no room is only left out."""
+        for target, command in examples.items():
+            if (use := self.uses.get(target)) and not use.command:
+                text = printable(command)
+                if self._room_for_examples.take(file, 4 * sys.getsizeof(text)):
+                    use.command = text or None
+
+    def finish(self) -> dict[Place, Use]:
         for outcome, table in self.tables.items():
             for target, seen in table.items():
-                if (use := uses.get(place := split_endpoint(target))) is None:
-                    use = uses[place] = Use(*place, sessions=NONE, projects=NONE)
-                    use.command = printable(self._examples.get(target, "")) or None
-                _add(use, outcome, seen)
-        return uses
+                _add(self.uses[target], outcome, seen)
+        return {(use.host, use.port): use for use in self.uses.values()}
 
     def of(self, uses: Iterable[Use], outcomes: Iterable[str] = VOUCHING) -> list[Seen]:
         tables = [self.tables[outcome] for outcome in outcomes]
@@ -124,15 +152,22 @@ def _add(use: Use, outcome: str, seen: Seen) -> None:
     """The outcomes that show a use come first."""
     for name in OUTCOMES[outcome]:
         setattr(use, name, getattr(use, name) + seen.count)
-    use.recorded = use.recorded or outcome != "inferred"
-    use.first, use.last = min(use.first or seen.first, seen.first), max(use.last or 0, seen.last)
+    if outcome != "inferred":
+        use.recorded = True
+    if use.first is None or seen.first < use.first:
+        use.first = seen.first
+    if use.last is None or seen.last > use.last:
+        use.last = seen.last
     if outcome in USING:
-        use.first_used, use.last_used = use.first, use.last or 0
-    elif use.first_used:
+        use.first_used, use.last_used = use.first, use.last
+    elif use.first_used is not None:
         return
     elif outcome == "deny_listed":
         use.last_deny_listed = seen.last
-    use.machines = sorted({*use.machines, *seen.machines}) if use.machines else seen.machines
+    if not use.machines:
+        use.machines = seen.machines
+    elif use.machines != seen.machines:
+        use.machines = list({*use.machines, *seen.machines})
 
 
 def earliest(found: Iterable[Seen]) -> Earliest:

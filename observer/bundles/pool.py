@@ -13,13 +13,16 @@ from msgspec import Struct
 from collectors.records import Span
 from collectors.spans import joined, subtract
 from observer.agents import registry
-from observer.bundles import finding, overlap
+from observer.bundles import finding, overlap, room
 from observer.bundles.lines import EVERY_SOURCE, Day, Gap, Header
 from observer.bundles.reading import DAMAGED, Bundle, Reader
+from observer.bundles.room import TOO_LARGE, Room
 from observer.ingest.request import Request
 from observer.terminal import printable
 
 IN_MEMORY = 1 << 22
+# Each gap of a machine is held against each of its exports. Past this many pairs, the gaps stay.
+MOST_PAIRS = 10**6
 
 
 class Filed(Struct, gc=False):
@@ -94,10 +97,11 @@ class Pool:
             bundles, filed = self._bundles.get(machine, []), self._days.get(machine, [])
             headers = [bundle.header for bundle in bundles if bundle.header]
             lines, reported = self._lines(machine, filed), self._gaps.get(machine, [])
+            later = bundles if len(bundles) * len(reported) <= MOST_PAIRS else []
             gaps = {
                 gap.source: gap.cause
                 for bundle, gap in reported
-                if _is_open(gap, bundle, bundles, self._span)
+                if _is_open(gap, bundle, later, self._span)
             }
             if not (lines or bundles or reported):
                 continue
@@ -134,8 +138,9 @@ class Pool:
 
     def _lines(self, machine: str, filed: list[Filed], without: str = "") -> list[tuple[str, Day]]:
         """Those of the days that the window touches."""
-        found, known = [], set[bytes]()
+        found, known, space = [], set[bytes](), Room()
         first, last = _day_of(self._span.start), _day_of(self._span.end - 0.001)
+        is_small = sum(part.size for part in filed) * room.ITEM < room.ROOM
         for part in filed:
             header = part.bundle.header
             if part.bundle.file == without or (header and not self._overlaps(header)):
@@ -143,6 +148,9 @@ class Pool:
             self._spool.seek(part.start)
             texts = self._spool.read(part.size).split(b"\n")
             new = [text for text in dict.fromkeys(texts) if text not in known]
+            if not (is_small or space.take(part.bundle.file, room.decoded(b"\n".join(new)))):
+                self.flaws.setdefault(part.bundle.file, TOO_LARGE)
+                continue
             known.update(new)
             lines = self._sound(new, part.bundle, machine)
             found += [(part.bundle.file, line) for line in lines if first <= line.day <= last]
@@ -178,6 +186,8 @@ def _repeats(later: Bundle, bundle: Bundle, source: str) -> bool:
     """Whether it read the source anew, so that its own gaps say what is still missing."""
     new, old = later.header, bundle.header
     if not (new and old and later.is_whole and new.exported > old.exported):
+        return False
+    if new.part != old.part:
         return False
     if source == EVERY_SOURCE:
         return new.profiles == old.profiles and new.sources.keys() >= old.sources.keys()

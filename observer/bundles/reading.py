@@ -13,20 +13,27 @@ import msgspec
 from msgspec import Struct
 
 from collectors import saved
-from collectors.files import TOO_LONG, blocks
+from collectors.files import blocks
+from observer.bundles import room
 from observer.bundles.lines import VERSION, End, Gap, Header, Line, Name
+from observer.bundles.room import TOO_LARGE, Room
 from observer.window import DAY
 
 DAMAGED = "is cut or damaged: it has a line that no export can have written"
 FIRST_DAY = date(2020, 1, 1)
 DAY_LINE = b'{"type":"day",'
+LONGEST_DAY, LONGEST_OTHER = 16 << 20, 1 << 16
+
+
+class TooLarge(Exception):
+    """The rest of the file is not read."""
 
 
 class Heading(Line, tag="day"):
     """As much of a day's line as it takes to file it."""
 
     machine: Name
-    agent: str | None = None
+    agent: Name | None = None
     version: int | None = None
     lines: int | None = None
 
@@ -60,6 +67,7 @@ class Reader:
     """`flaw` is the first thing that was wrong with the file."""
 
     _decode = msgspec.json.Decoder(Header | Gap | Heading | End).decode
+    _decode_day = msgspec.json.Decoder(Heading).decode
 
     def __init__(self, name: str) -> None:
         self.name, self.flaw = name, cast(str | None, None)
@@ -67,17 +75,22 @@ class Reader:
         self.bundles: list[Bundle] = []
         self._open: Bundle | None = None
         self._tomorrow = time.time() + DAY
+        self._room, self._machines = Room(), set[str]()
 
     def days(self) -> Iterator[tuple[Bundle, str, list[bytes]]]:
         """Runs of one machine's day lines. What else those say has not been checked."""
         try:
             for are_days, run in _runs(self.name):
                 bundle = self._open
+                # Days wait on disk, where there is more room.
+                self._charge(room.ITEM * len(run) + sum(map(len, run)) // 8)
                 if are_days and bundle and bundle.header:
                     bundle.count(run)
                     yield bundle, bundle.header.machine, run
                 else:
                     yield from filter(None, map(self._take, run))
+        except TooLarge:
+            self._blame(TOO_LARGE)
         except EOFError:
             self._blame("is cut short")
         except (OSError, zlib.error) as error:
@@ -107,6 +120,7 @@ class Reader:
         bundle.count([text])
         if bundle.lines == bundle.expected:
             self._close(bundle, True)
+        self._make_room(line, text)
         if isinstance(line, Heading):
             self.agents.add(line.agent)
             return bundle, bundle.header.machine if bundle.header else line.machine, [text]
@@ -116,9 +130,20 @@ class Reader:
             self._blame(DAMAGED)
         return None
 
+    def _make_room(self, line: Line | None, text: bytes) -> None:
+        self._charge(room.ITEM if isinstance(line, Heading) else room.decoded(text))
+        if (machine := getattr(line, "machine", None)) and machine not in self._machines:
+            self._machines.add(machine)
+            self._charge(room.MACHINE)
+
+    def _charge(self, size: int) -> None:
+        if not self._room.take(self.name, size):
+            raise TooLarge
+
     def _parse(self, text: bytes) -> Line | None:
+        decode = self._decode if len(text) <= LONGEST_OTHER else self._decode_day
         try:
-            return cast(Line, self._decode(text))
+            return cast(Line, decode(text))
         except (ValueError, RecursionError):
             return None
 
@@ -133,7 +158,9 @@ class Reader:
         if self._open:
             self._blame("is cut short")
         self._open = bundle
-        self.bundles += filter(None, [bundle])
+        if bundle:
+            self.bundles.append(bundle)
+            self._charge(room.DAY)
 
     def _close(self, bundle: Bundle, is_whole: bool) -> None:
         bundle.is_whole, self._open = is_whole, None
@@ -158,8 +185,8 @@ def _runs(name: str) -> Iterator[tuple[bool, list[bytes]]]:
         is_packed = file.peek(2).startswith(saved.GZIP)
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
         for block in blocks(stream):
-            if block.overlong:
-                raise OSError(TOO_LONG)
+            if block.overlong or len(block.data) > LONGEST_DAY:
+                raise TooLarge
             lines = filter(None, map(bytes.strip, block.data.splitlines()))
             for are_days, run in groupby(lines, methodcaller("startswith", DAY_LINE)):
                 yield are_days, list(run)

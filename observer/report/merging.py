@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import cast, get_args
 
 from msgspec import structs
@@ -12,7 +13,6 @@ from collectors.records import Kind, Route, Sighting, Unobservable
 from observer.agents import registry
 from observer.agents.interface import Policies
 from observer.allowlist import members
-from observer.bundles import lines
 from observer.bundles.lines import CUT, PROJECT, midnight
 from observer.bundles.pool import Pool, Sent
 from observer.diagnosis.case import Remedy
@@ -26,7 +26,7 @@ from observer.report.build import Denial, Report
 from observer.report.groups import Grouping
 from observer.report.status import Status
 from observer.store.records import RAN
-from observer.terminal import printable
+from observer.terminal import clip
 
 KINDS, CAUSES = frozenset(get_args(Kind)), frozenset(get_args(Cause))
 # A remedy tells the platform by the route.
@@ -97,28 +97,39 @@ def _events(sent: Sent, process: re.Pattern[str]) -> Iterator[tuple[bool, Event]
     for _, line in sent.lines:
         for denial in line.denials or ():
             if denial.count and process.search(denial.process or ""):
-                event = _event(denial, midnight(line.day), route)
-                event.agent = line.agent if line.agent in registry.PACKAGES else None
-                event.machine = sent.machine
+                like = _event(
+                    route, line.agent, denial.kind, denial.cause, denial.operation, denial.target,
+                    denial.process, denial.command, denial.inferred,
+                )  # fmt: skip
+                time = midnight(line.day)
+                event = structs.replace(
+                    like, time=time, last=time, count=denial.count, machine=sent.machine
+                )
                 yield denial.alarm, event
 
 
-def _event(denial: lines.Denial, time: float, route: Route) -> Event:
-    """A later release may have kinds and causes that this one does not."""
-    kind = cast(Kind, denial.kind if denial.kind in KINDS else "other")
-    cause = cast(Cause, denial.cause if denial.cause in CAUSES else "other")
-    operation, target, process, command = (
-        text and printable(text)
-        for text in (denial.operation, denial.target, denial.process, denial.command)
-    )
+@lru_cache(maxsize=4096)
+def _event(
+    route: Route, agent: str | None, kind: str, cause: str, operation: str | None,
+    target: str | None, process: str | None, command: str | None, inferred: bool,
+) -> Event:  # fmt: skip
+    """One with no time or count. A later release may have kinds and causes that this one lacks."""
     sighting = Sighting(
-        "bundle", "", time, route, kind, cause, operation, target, process,
-        count=denial.count,
+        "bundle", "", None, route,
+        cast(Kind, kind if kind in KINDS else "other"),
+        cast(Cause, cause if cause in CAUSES else "other"),
+        _text(operation, 64), _text(target, 300), _text(process, 64),
         reason="resolved to a refused address" if cause == "refused-address" else None,
-        evidence="inferred" if denial.inferred else "recorded",
-        command=command,
+        evidence="inferred" if inferred else "recorded",
+        command=_text(command, 1000),
     )  # fmt: skip
-    return Event.of(sighting, "session", None)
+    event = Event.of(sighting, "session", None)
+    event.agent = agent if agent in registry.PACKAGES else None
+    return event
+
+
+def _text(text: str | None, longest: int) -> str | None:
+    return text and clip(text[: longest + 1], longest)
 
 
 def _is_credential_read(event: Event) -> bool:
@@ -126,10 +137,11 @@ def _is_credential_read(event: Event) -> bool:
 
 
 def _as_exported(denial: Denial, alarm: bool) -> Denial:
-    """A grant needs the whole target."""
+    """A grant needs the whole target, and so does the judgement that it is dangerous."""
     remedy, target = denial.remedy, denial.group.target or ""
     is_part = CUT in target or PROJECT in target or denial.group.targets > 1
-    if is_part and not remedy.alarm:
+    is_path = denial.group.sample.kind != "network"
+    if is_part and not (alarm and remedy.alarm and (is_path or CUT not in target)):
         remedy = Remedy(ELSEWHERE, topic="elsewhere")
     elif is_part:
         remedy = Remedy(remedy.text, alarm=True, topic=remedy.topic)

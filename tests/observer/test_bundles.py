@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import os
+import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -151,6 +152,50 @@ def test_a_harmed_bundle_is_named_and_is_a_gap(home, harm):
     assert "harmed.jsonl" in proposal["obstacles"][0]
     assert [item["entry"] for item in proposal["allow"]] == ["shared.example"]
     assert ("newer observer" in report["reason"]) == ("newer" in harm)
+
+
+def many_hosts(first, count):
+    return (f"h{number}.example" for number in range(first, first + count))
+
+
+NOW = datetime.now(UTC)
+# A child of the test's own process would start with the memory of that.
+PEAK = """import resource, subprocess, sys
+subprocess.call(sys.argv[2:])
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak if sys.platform == "darwin" else peak << 10, file=open(sys.argv[1], "w"))
+"""
+TOO_LARGE = {
+    "one day's hosts": lambda: [bundle("m", [day("m", 1, *many_hosts(0, 500_000))])],
+    "one line": lambda: [bundle("m", [day("m", 1, examples={"a" * 30_000_000: ""})])],
+    "machines' hosts": lambda: (
+        bundle(f"m{n}", [day(f"m{n}", 1, *many_hosts(n * 5000, 5000))]) for n in range(60)
+    ),
+    "one machine's days": lambda: [bundle("m", [day("m", 1, commands=n) for n in range(200_000)])],
+    "machines": lambda: (bundle(f"m{n}", []) for n in range(100_000)),
+    "gaps": lambda: [bundle("m", [Gap(f"s{n}", "lost", NOW, NOW) for n in range(300_000)])],
+}
+
+
+@pytest.mark.parametrize("excess", TOO_LARGE)
+def test_one_file_cannot_take_all_the_memory(home, excess):
+    for name in "yz":
+        send(home, name, week(name, "shared.example"))
+    path = home.file("team/big.gz", gzip.compress(b"".join(TOO_LARGE[excess]()), 1))
+    measured = [sys.executable, "-c", PEAK, home.path / "peak"]
+    proposal = home.json("propose", "--from", path.parent, prefix=measured)
+    assert [item["entry"] for item in proposal["allow"]] == ["shared.example"]
+    assert "big.gz is too large" in proposal["obstacles"][0]
+    assert int((home.path / "peak").read_text()) < 150 << 20
+
+
+def test_a_cut_target_is_an_alarm_only_if_its_machine_said_so(home):
+    denials = [Denial("network", "not-listed", 1, "…:22")]
+    path = send(home, "m", [day("m", 1, denials=denials)])
+    assert home.report("--from", path, "--fail-on", "alarm")["exit"] == 0
+    denials[0].alarm = True
+    send(home, "m", [day("m", 1, denials=denials)])
+    assert home.report("--from", path, "--fail-on", "alarm")["exit"] == 1
 
 
 def test_strays_in_a_directory_are_named_and_left_out(home):

@@ -13,7 +13,7 @@ from observer.export import anonymous
 from tests.support.home import targets
 from tests.support.kernel import NO_PID, seatbelt
 from tests.support.macos import stand_in_log_show
-from tests.support.teams import export, reached, reaching
+from tests.support.teams import export, machine, reached, reaching
 from tests.support.transcripts import stamp
 from tests.support.work import days_of_work
 
@@ -161,6 +161,40 @@ def test_the_same_export_again_mends_a_blind_one(home):
     (home.path / "away").rename(projects)
     export(home, home.path / "team/2.jsonl", *window)
     assert home.report("--from", home.path / "team")["status"] == "ok"
+
+
+@pytest.mark.parametrize("part", ["--from", "--project"])
+def test_an_export_of_a_part_mends_no_gap_of_the_whole(home, part):
+    session = home.session()
+    session.reach("a.example")
+    projects, team = home.claude / "projects", home.path / "team"
+    projects.rename(home.path / "away")
+    export(home, team / "1.jsonl", status=2)
+    (home.path / "away").rename(projects)
+    narrowed = [part, session.path if part == "--from" else "project", "--window", "30d"]
+    export(home, team / "2.jsonl", *narrowed)
+    assert "claude was blind" in home.report("--from", team)["reason"]
+
+
+def test_saved_logs_of_others_add_up_and_each_counts_once(home):
+    team, sessions = home.path / "team", [machine(home, name).session() for name in "ab"]
+    for number, session in enumerate([*sessions, sessions[0], home.session()]):
+        session.refuse("a.example")
+        export(home, team / f"{number}.jsonl", "--from", session.path)
+    export(home, team / "own.jsonl")
+    assert home.report("--from", team)["count"] == 4
+
+
+def test_a_day_of_very_many_refusals_keeps_each_host_and_its_alarm(home):
+    session = home.session()
+    for call in range(260):
+        session.refuse(*(f"h{call}-{number}.example" for number in range(20)))
+    session.refuse("pastebin.com")
+    path = export(home, home.path / "many.jsonl")
+    report = home.report("--from", path, "--fail-on", "alarm")
+    assert (report["count"], report["exit"]) == (5201, 1)
+    assert len(home.json("hosts", "--from", path)["hosts"]) == 5201
+    assert path.read_text().count('"kind"') < 5010
 
 
 def test_the_id_is_random_and_lasts_until_a_purge(home):

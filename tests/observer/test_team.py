@@ -152,6 +152,44 @@ def test_one_machines_deny_list_is_no_veto_and_not_ignored(home):
     )
 
 
+@pytest.mark.parametrize("target", [SHARED, f"{SHARED}:80", f"{SHARED}:443"])
+def test_a_deny_list_is_no_veto_under_another_port_either(home, target):
+    honest(home)
+    send(home, "c", [day("c", 0, hosts={"deny_listed": {target: 1}})])
+    proposal = propose(home, "--accept", SHARED)
+    assert (entries(proposal, "allow"), proposal["never"]) == ([SHARED], [])
+
+
+@pytest.mark.parametrize(
+    ("use", "dispute"), [("unlisted", "deny_listed"), ("declared_unseen", "unresolved")]
+)
+def test_one_file_cannot_make_a_team_ready_by_disputing_its_new_host(home, use, dispute):
+    for name in "ab":
+        send(home, name, [*week(name, SHARED), day(name, 0, hosts={use: {"new.example:443": 1}})])
+    send(home, "c", [day("c", 3, hosts={dispute: {"new.example:443": 1}})])
+    proposal = propose(home)
+    assert entries(proposal, "review") == ["new.example"]
+    assert "new hosts: new.example" in proposal["obstacles"][0]
+
+
+def test_one_file_cannot_drown_the_escapes_of_many_small_jobs(home):
+    for ago in range(8):
+        line = day(f"job{ago}", ago, SHARED, commands=1)
+        line.commands["unsandboxed"] = 4
+        send(home, f"job{ago}", [line])
+    send(home, "z", week("z", SHARED, commands=10**6))
+    (obstacle,) = propose(home)["obstacles"]
+    assert obstacle.endswith("z.jsonl, many commands ran outside the sandbox")
+
+
+def test_an_example_moves_no_host(home):
+    for name in "ab":
+        send(home, name, week(name, "db.example:22"))
+    send(home, "0", week("0", "db.example:22", examples={"db.example:22": "git fetch"}))
+    proposal = propose(home)
+    assert (proposal["allow"], proposal["review"][0]["command"]) == ([], "git fetch")
+
+
 def test_a_repositorys_own_host_is_for_review_on_any_number_of_machines(home):
     for name in "ab":
         source = machine(home, name)
