@@ -2,15 +2,16 @@
 
 import json
 import re
+import signal
 import time
+from importlib.util import find_spec
 
 import pytest
-from chdb.session import Session
 
 from tests.observer.test_otlp_export import export
 from tests.support import otlp
 from tests.support.home import Home
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, need
 
 DAY = 86400
 (QUERY,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "fleets.md").read_text(), re.DOTALL)
@@ -30,11 +31,17 @@ FIELDS = ("name", "body", "time", "severity", "resource")
 
 @pytest.fixture
 def database(tmp_path):
+    need(find_spec("chdb"), "chdb, from the extra test-clickhouse")
+    # It blocks SIGPIPE, which the programs of later tests would inherit.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    from chdb.session import Session
+
     session = Session(str(tmp_path / "clickhouse"))
     session.query("SET max_threads = 2, max_memory_usage = 1000000000")
     session.query(TABLE)
     yield session
     session.cleanup()
+    signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def insert(database, records):
