@@ -11,8 +11,11 @@ from collectors.redact import redact_host
 MOST = 12
 URL = r"\b(?!unix:|file:)[a-z][a-z+]{1,15}://\S*"
 NAME = r"""[^\s'"`‘’“”«»:,;()<>\[\]{}|=]"""
+QUOTED = r"""[^\s'"`‘’“”:][^'"`‘’“”:]{0,400}"""
+# Within a whole path, these belong to a name: "it's", "12:30", and a backtick in other quotes.
+WHOLE = r"""/(?:[^'"`‘’“”:]|['’:](?=\w)|`(?![\s:,.]|$)){0,400}+"""
 PATH = (
-    r"""(?<!\w)['"`‘“](?P<quoted>[^\s'"`‘’“”:][^'"`‘’“”:]{0,400})['"`’”](?!\w)"""
+    rf"""(?<!\w)['"`‘“](?P<quoted>(?<!`){WHOLE}|{QUOTED})['"`’”](?!\w)"""
     # Only a capital after a space tells "Application Support/x" from two words.
     rf"|(?<![\w.~/$*}}-])(?P<bare>(?:[\w.@~$+-]{{1,100}})?/{NAME}+"
     rf"(?: [A-Z]\w+/{NAME}*)*|\.[a-zA-Z]{NAME}+)"

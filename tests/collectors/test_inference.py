@@ -256,3 +256,18 @@ def test_a_bare_refusal_is_about_the_socket_that_the_command_names(path, denials
         'File "<string>", line 1, in <module>\nPermissionError: [Errno 1] Operation not permitted'
     )
     assert found(output, f"python3 -c \"import app; app.call('{path}')\"") == denials
+
+
+@pytest.mark.parametrize("name", ["it's", "the team's files", "12:30", "a:b", "`x`", "a (1)"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "touch: cannot touch '{}': Read-only file system",
+        "mkdir: cannot create directory ‘{}’: Read-only file system",
+        'OSError: [Errno 30] Read-only file system: "{}"',
+        "Error: EROFS: read-only file system, open '{}'",
+    ],
+)
+def test_a_quoted_path_keeps_the_marks_in_its_names(form, name):
+    path = f"/home/dev/{name}/y"
+    assert found(form.format(path)) == [("file-write", path)]
