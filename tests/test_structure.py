@@ -21,18 +21,13 @@ HEAVY = {
 }
 # These load a command, or a collector's parsers, only when it is needed.
 LAZY = {
-    *("observer.__main__", "observer.cli.daemon", "observer.cli.propose", "observer.cli.report"),
-    *("observer.ingest.access", "observer.otlp.extra", "observer.report.build"),
-    *(
-        "collectors.reading",
-        "observer.cli.export",
-        "observer.cli.options",
-        "observer.store.database",
-    ),
-    *("collectors.audit.formats", "collectors.claude.formats"),
+    *("observer.__main__", "observer.cli.daemon", "observer.cli.export", "observer.cli.options"),
+    *("observer.cli.propose", "observer.cli.report", "observer.ingest.access"),
+    *("observer.otlp.extra", "observer.report.build", "observer.store.database"),
+    *("collectors.audit.auditlog", "collectors.audit.formats", "collectors.audit.journal"),
+    *("collectors.claude.formats", "collectors.claude.source", "collectors.reading"),
     *("collectors.codex.formats", "collectors.codex.source"),
-    *("collectors.audit.auditlog", "collectors.audit.journal"),
-    *("collectors.claude.source", "collectors.seatbelt.formats", "collectors.seatbelt.source"),
+    *("collectors.seatbelt.formats", "collectors.seatbelt.source"),
 }
 SQL = re.compile(r"\.db\b|\b(?:SELECT .* FROM|INSERT INTO|DELETE FROM|CREATE TABLE|PRAGMA) ")
 
@@ -63,6 +58,6 @@ def test_functions_import_only_commands_parsers_and_heavy_libraries():
     assert found == []
 
 
-def test_only_the_store_has_sql():
+def test_only_the_store_and_the_reader_of_codexs_database_have_sql():
     outside = (name for name in SOURCES if not name.startswith("observer.store"))
-    assert [name for name in outside if SQL.search(SOURCES[name])] == []
+    assert {name for name in outside if SQL.search(SOURCES[name])} <= {"collectors.codex.logs"}
