@@ -42,6 +42,9 @@ def open_for(request: Request, progress: Progress | None = None) -> Access:
     access = _this_machine(request, chosen, progress)
     read = {status.name for status in access.statuses}
     access.statuses += [SourceStatus(s, "absent") for s in absent if s.name not in read]
+    if not request.sources and (unread := sources.agents_left_out(request.config)):
+        left_out = f"{' and '.join(unread)} is in use, but not among the `sources` in config.toml"
+        access.note = "; ".join(filter(None, [access.note, left_out]))
     return access
 
 

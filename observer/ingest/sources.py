@@ -28,6 +28,13 @@ def agents_in_use(config: Config) -> list[str]:
     return named or [s.name for s in agents(config) if _is_expected(s)] or [registry.DEFAULT]
 
 
+def agents_left_out(config: Config) -> list[str]:
+    """`sources` may have been chosen before such an agent was installed."""
+    if not config.sources:
+        return []
+    return [s.name for s in agents(config) if s.name not in config.sources and s.present()]
+
+
 def _is_expected(source: Source) -> bool:
     """An agent's directory that was named, or that leads nowhere, is not one that is unused."""
     if source.present():

@@ -236,3 +236,11 @@ def test_past_the_limit_on_groups_every_denial_and_alarm_still_counts(home, monk
     assert report["count"] == 43 and len(found) == 6
     assert found[:2] == [(None, 1, 1, True), ("/opt", 17, 34, False)]
     assert (None, 2, 2, False) in found
+
+
+def test_an_agent_that_config_toml_leaves_out_is_named(home):
+    home.session().bash("ls")
+    assert home.report()["note"] is None
+    (home.path / ".codex/sessions").mkdir(parents=True)
+    assert "codex is in use" in home.report()["note"] and "codex" in home.run("report").stdout
+    assert home.report("--source", "claude")["note"] is None
