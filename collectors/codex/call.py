@@ -26,14 +26,18 @@ class Call(Struct):
         return f"{self.id}:{number}" if number else self.id
 
     def ask(self, number: int) -> Ask:
-        return self.open.get(number) or Ask(None, None, escalation_of(self.script.asks))
+        if ask := self.open.get(number):
+            return ask
+        asks = self.script.asks
+        return asks[0] if len(set(asks)) == 1 else Ask(None, None, escalation_of(asks))
 
     def likeliest(self, result: Result) -> int:
         """The open command with most words in its output, else one more round of a loop."""
         tail = result.output[-2000:]
 
         def shared(number: int) -> int:
-            words = (self.open[number].text or "").replace("/", " ").split()[:50]
+            text = self.open[number].text or ""
+            words = text.split()[:50] + text.replace("/", " ").split()[:50]
             return sum(word.strip("'\"") in tail for word in words if len(word) > 2)
 
         return max(self.open, key=shared, default=self.rounds)

@@ -142,15 +142,44 @@ class Calls:
                 results += found
             else:
                 loose.append(text)
+        call.script.may_hide = call.script.may_hide and not results
         news = call.news_in(results)
         for done, result in enumerate(news):
             self._take_result(call, result, len(news) - done >= len(call.open), now)
         if answer.killed and call.open and not any(answer.killed in text for text in known):
             self._take_result(call, Result(answer.killed, ENDED_BY_CODEX), False, now)
             call.broken = True
-        for text in loose[:MAX_SEEN]:
-            if call.open or (call.script.may_loop and not call.script.polls):
+        if loose:
+            known.update(result.output for result in results)
+            self._take_loose_texts(call, loose[:MAX_SEEN], "\n".join(known), now)
+
+    def _take_caught(self, call: Call, texts: list[str], known: str, now: float) -> None:
+        """The script printed the errors of commands that the proxy ended."""
+        refusals = dict.fromkeys(found for text in texts for found in outputs.refusals_in(text))
+        known = known.replace("\\", "") if refusals else ""
+        for refusal in list(refusals)[:MAX_SEEN]:
+            if refusal not in known and (call.open or call.script.may_loop):
+                self._take_result(call, Result(refusal, ENDED_BY_CODEX, is_loose=True), False, now)
+
+    def _take_loose_texts(self, call: Call, texts: list[str], known: str, now: float) -> None:
+        """The script printed outputs without their exit codes."""
+        self._take_caught(call, texts, known, now)
+        for text in texts:
+            if not (call.open or quick.may_tell(text, None, False)):
+                continue
+            if call.script.polls and not call.open:
+                self._take_polled_text(call, outputs.without(text, known), now)
+            elif call.open or call.script.may_loop:
                 self._take_loose_text(call, outputs.without(text, known), now)
+
+    def _take_polled_text(self, call: Call, text: str, now: float) -> None:
+        thread = self._thread
+        running = [job for job in thread.waiting(now) if job.process]
+        polled = [job for job in running if job.process in call.script.polls] or running
+        if len(polled) == 1:
+            result = Result(text, None, polled[0].process)
+            if thread.infer(polled[0], result, polled[0].command.text).denials:
+                thread.settle(polled[0], result, None, now)
 
     def _take_result(self, call: Call, result: Result, in_order: bool, now: float) -> None:
         thread = self._thread
@@ -163,25 +192,25 @@ class Calls:
             self._settle(call, number, result, now)
 
     def _take_loose_text(self, call: Call, text: str, now: float) -> None:
-        """The script printed an output without its exit code. A command with no item has failed."""
-        result = Result(text, 1)
-        if not (call.open or quick.may_tell(text, None, False)):
-            return
+        """A command with no item has failed."""
+        result = Result(text, 1, is_loose=True)
         number = call.likeliest(result)
         ask = call.ask(number)
         supposed = self._thread.begin(call.id, call.start, ask)
-        if self._thread.infer(supposed, result, ask.text).denials:
+        if outputs.has_error(text) or self._thread.infer(supposed, result, ask.text).denials:
             self._settle(call, number, result, now)
 
     def _settle(self, call: Call, number: int, result: Result, now: float) -> None:
         written, job = call.ask(number).text, self._begin(call, number)
+        job.may_run_on = result.is_loose and result.status != ENDED_BY_CODEX
         self._thread.settle(job, result, written, now)
         self._thread.waiting(now).append(job)
 
     def _close(self, call: Call, answer: Answer, now: float) -> None:
         del self.open[call.id]
         is_stopped = answer.ending == "unrun" or (call.broken and answer.ending != "completed")
-        for number in list(call.open):
+        may_hide = call.script.may_hide and self._thread.state.turn.sandbox != "off"
+        for number in list(call.open) or ([call.rounds] if may_hide and not is_stopped else []):
             job = self._begin(call, number)
             if is_stopped and (call.script.in_order or len(call.script.asks) == 1):
                 self._thread.unrun(job, now)

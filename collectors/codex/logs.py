@@ -1,14 +1,18 @@
-"""Read a log of the proxy's verdicts from its cursor, across the daemon's restarts."""
+"""Read the proxy's verdicts from a cursor: in a log, across restarts, or in Codex's database."""
 
 import os
-from contextlib import suppress
+import sqlite3
+import time
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
 
 import msgspec
 from msgspec import Raw
 
 from collectors.caching import pattern
-from collectors.codex.loglines import STAMP
-from collectors.codex.verdicts import State, VerdictParser, time_of
+from collectors.codex.loglines import STAMP, VERDICTS
+from collectors.codex.verdicts import Printed, State, VerdictParser, time_of
 from collectors.files import Position, blocks, open_regular
 from collectors.listing import File
 from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
@@ -16,13 +20,24 @@ from collectors.records import Batch, Cursor
 
 # A restart empties the daemon's log, and keeps its last 256 KiB under another name.
 PREVIOUS, NEARLY_FULL, MOST_KEPT = ".previous", 252 << 10, 16 << 20
+# Seconds in which Codex writes to its rollout what it has printed.
+PERSISTING = 0.25
+# The URL of the request comes before this, and is not looked at.
+DECISION = b'event.name="codex.network_proxy.policy_decision" '
+DECISIONS = """SELECT CAST(feedback_log_body AS BLOB) FROM logs WHERE id > ? AND id <= ?
+    AND thread_id IS NULL AND target = ? ORDER BY id"""
 
 
-def read_file(file: File, cursor: bytes | None) -> Batch:
+def read_file(file: File, cursor: bytes | None, printed: Printed) -> Batch:
+    @cache
+    def once_persisted(thread: str) -> set[bytes] | None:
+        if abs(time.time() - os.stat(file.path).st_mtime) < PERSISTING:
+            time.sleep(PERSISTING)
+        return printed(thread)
+
     saved = saved_in(cursor)
-    parser = VerdictParser(
-        os.path.basename(file.name), msgspec.json.decode(saved.state, type=State)
-    )
+    state = msgspec.json.decode(saved.state, type=State)
+    parser = VerdictParser(os.path.basename(file.name), state, once_persisted)
     with open_regular(file.path) as stream:
         offset, after = saved.position.offset, ""
         was_emptied = Position.of(stream, offset) != saved.position
@@ -34,6 +49,7 @@ def read_file(file: File, cursor: bytes | None) -> Batch:
         for block in blocks(stream):
             if not block.finished:
                 break
+            once_persisted.cache_clear()
             parser.feed(block.data, after)
             offset += block.size
             batch.extend(parser.take())
@@ -61,3 +77,26 @@ def _read_previous(file: File, parser: VerdictParser, saved: Saved, was_emptied:
         start = min(saved.modified or end, end)
         parser.lose("a restart emptied the log of verdicts before all of it was read", start, end)
     parser.feed(data, parser.state.stamp)
+
+
+def read_database(file: File, cursor: bytes | None) -> Batch:
+    """It keeps only some verdicts and vouches for none, so one that cannot be read is no gap."""
+    saved = saved_in(cursor)
+    parser = VerdictParser(file.name, msgspec.json.decode(saved.state, type=State))
+    # A reader would leave a journal beside a database that nobody has open.
+    mode = "mode=ro" if os.path.exists(f"{file.path}-wal") else "immutable=1"
+    try:
+        uri = f"{Path(file.path).absolute().as_uri()}?{mode}"
+        with closing(sqlite3.connect(uri, timeout=0.1, uri=True)) as database:
+            newest = database.execute("SELECT coalesce(max(id), 0) FROM logs").fetchone()[0]
+            last = saved.pending_from if saved.pending_from <= newest else 0
+            for (body,) in database.execute(DECISIONS, (last, newest, VERDICTS)):
+                _, is_decision, fields = (body or b"").rpartition(DECISION)
+                if is_decision and (stamp := pattern(STAMP.encode()).search(fields)):
+                    parser.sample(stamp[0].decode(), fields)
+    except sqlite3.Error:
+        return Batch()
+    batch = parser.take()
+    saved = Saved(Position(), Raw(msgspec.json.encode(parser.state)), file.modified, newest)
+    batch.cursors.append(Cursor(file.name, file.stamp, msgspec.json.encode(saved)))
+    return batch

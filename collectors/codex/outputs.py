@@ -1,12 +1,12 @@
 """Read what a call gave back to the model. A quick failure is often recorded nowhere else."""
 
 import json
-from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 from collectors.caching import pattern
+from collectors.inference.quick import needles_in
 
 # "cut" is a call that ended before its command had, and "unrun" one that Codex turned down.
 Ending = Literal["completed", "running", "failed", "cut", "unrun", "unfamiliar"]
@@ -33,6 +33,16 @@ ENDINGS: dict[str, Ending] = {
 # Older clients name the command in an error.
 NAMING = r"(?s)\Aexec_command failed for `.*?`(?=: [A-Z]\w+ \{ message: )"
 KILLED = r'exec_command failed: ProcessFailed \{ message: "((?:[^"\\]|\\.)*)"'
+# Where a refused command also printed what looks like a denial, the error says that it was never
+# started, and no item is written. Each layer of quoting adds backslashes.
+REFUSED = (
+    r'exec_command failed: \w+ \{ message: \\*"(?:Rejected\(\\*")?'
+    r'(Network access (?:[^"\\\n]|\\*+"[^"\\\s]++\\*+"(?= was )){1,600})'
+)
+# Codex writes no item for a quick failure that says one of these, be it a denial or not.
+ERRORS = r"(?i)permission denied|operation not permitted|read-only file system"
+# A shorter line of one output may well be a part of another's.
+DISTINCT, MAX_LINES = 12, 200
 UNRUN = (
     *("exec_command failed: CreateProcess", "approval policy is ", "failed to parse function"),
     *("SyntaxError: ", "unsupported call", "exec command rejected", "Command blocked by "),
@@ -40,11 +50,15 @@ UNRUN = (
 
 
 class Result(Struct, frozen=True, gc=False):
-    """With no `status`, the command still ran, as `process`. -1 is one that Codex itself ended."""
+    """With no `status`, the command still ran, as `process`. -1 is one that Codex itself ended.
+
+    One that `is_loose` was picked out of other text, which a command may have made up.
+    """
 
     output: str
     status: int | None
     process: str | None = None
+    is_loose: bool = False
 
 
 class Answer(Struct, gc=False):
@@ -84,6 +98,8 @@ def _of_error(text: str, otherwise: Ending) -> Answer:
     text = pattern(NAMING).sub("exec_command failed", text)
     if killed := pattern(KILLED).match(text):
         return Answer("failed", killed=_unquoted(killed[1]))
+    if refused := pattern(REFUSED).match(text):
+        return Answer("failed", killed=refused[1].replace("\\", ""))
     return Answer("unrun" if text.startswith(UNRUN) else otherwise)
 
 
@@ -95,13 +111,28 @@ def results_in(text: str) -> list[Result]:
     ]
 
 
-def without(text: str, known: Iterable[str]) -> str:
-    """What a script printed, less the outputs that are known to be other commands'."""
+def refusals_in(text: str) -> list[str]:
+    """Why Codex ended commands, in errors that a script caught and printed."""
+    return [sentence.replace("\\", "") for sentence in pattern(REFUSED).findall(text)]
+
+
+def has_error(text: str) -> bool:
+    return bool(pattern(ERRORS).search(text))
+
+
+def without(text: str, known: str) -> str:
+    """What a script printed, less the lines of `known` outputs. It may cut or label a line."""
     if text.startswith(("{", "[")):
         text = text.replace("\\n", "\n").replace('\\"', '"')
-    for output in filter(None, map(str.strip, known)):
-        text = text.replace(output, "")
-    return text
+    told = set(map(str.strip, known.splitlines()))
+    telling = [line for line in told if len(line) > DISTINCT and needles_in(line)][:MAX_LINES]
+    lines = [line for line in text.splitlines() if line.strip() not in told]
+    repeats = {
+        line
+        for line in list(filter(needles_in, lines))[:MAX_LINES]
+        if line.strip() in known or any(other in line for other in telling)
+    }
+    return "\n".join(line for line in lines if line not in repeats)
 
 
 def _number(digits: str | None) -> int | None:

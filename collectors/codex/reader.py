@@ -1,5 +1,6 @@
 """Read rollouts and logs from their cursors."""
 
+import glob
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import IO, cast
 import msgspec
 from msgspec import Raw
 
+from collectors.caching import pattern
 from collectors.codex import logs, rows
 from collectors.codex.rollout import RolloutParser
 from collectors.codex.thread import SOURCE, State
@@ -25,6 +27,7 @@ WRITING = 2
 # A call gives control back within half a minute. After this long a silence, its client has died.
 PATIENCE = 60
 MAX_FORKS = 20
+TIME_OF_DAY = rb"T[\d:.]{8,20}Z"
 # Blocks this small stay in the processor's cache.
 BLOCK = 96 << 10
 # Only this near its end is a file's state saved at every chance.
@@ -32,8 +35,10 @@ NEAR = 4 * BLOCK
 
 
 def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Batch:
+    if file.name.endswith(".sqlite"):
+        return logs.read_database(file, cursor)
     if not file.name.endswith((".jsonl", ".zst")):
-        return logs.read_file(file, cursor)
+        return logs.read_file(file, cursor, partial(_printed_stamps, home))
     # Keys make a second reading harmless, so a file that was moved or packed is just read again.
     name = os.path.basename(file.name).removesuffix(".zst")
     saved, gaps = saved_in(None if file.name.endswith(".zst") else cursor), []
@@ -46,6 +51,9 @@ def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Ba
             saved = saved_in(None)
         state = msgspec.json.decode(saved.state, type=State)
         parser = RolloutParser(name, state, proxied, partial(_inherited_rules, home))
+        if saved.position.offset:
+            state.rules_at = state.rules_at or (0, saved.position.offset)
+            parser.recall_rules(_between(stream, *state.rules_at), state.rules_at[0] == 0)
         batch = _follow(file, stream, parser, saved)
     batch.gaps += gaps
     return batch
@@ -53,6 +61,14 @@ def read_file(home: Path, proxied: bool, file: File, cursor: bytes | None) -> Ba
 
 def _blocks(path: str, stream: IO[bytes]) -> Iterator[Block]:
     return blocks(cast(IO[bytes], Unpacked(stream)) if path.endswith(".zst") else stream, BLOCK)
+
+
+def _between(stream: IO[bytes], start: int, end: int) -> Iterator[bytes]:
+    stream.seek(start)
+    for block in blocks(stream, BLOCK):
+        yield block.data[: end - start]
+        if (start := start + block.size) >= end:
+            return
 
 
 def _follow(file: File, stream: IO[bytes], parser: RolloutParser, last: Saved) -> Batch:
@@ -69,6 +85,8 @@ def _follow(file: File, stream: IO[bytes], parser: RolloutParser, last: Saved) -
                 parser.lose(TOO_LONG)
             else:
                 parser.feed(block.data)
+                if parser.stated_rules:
+                    parser.state.rules_at = offset, offset + block.size
             offset += block.size
             batch.extend(parser.take())
             full = is_full(batch, offset - last.position.offset)
@@ -119,16 +137,28 @@ def _inherited_rules(home: Path, base: rows.Base) -> list[list[str]] | None:
 
 
 def _rows_of(home: Path, base: rows.Base) -> Iterator[rows.Row]:
-    name = f"rollout-*-{base.thread_id}.jsonl*"
-    if not base.thread_id.replace("-", "").isalnum():
-        return
-    with suppress(OSError, StopIteration):
-        places = (f"sessions/*/*/*/{name}", f"archived_sessions/{name}")
-        path = next(path for place in places for path in home.glob(place))
-        with open_regular(path) as stream:
-            for block in _blocks(str(path), stream):
-                for row in rows.decode_rows(block.data):
-                    if isinstance(row, rows.Row):
-                        if (row.ordinal or 0) >= base.end_ordinal_exclusive:
-                            return
-                        yield row
+    with suppress(OSError):
+        for data in _text_of(home, base.thread_id):
+            for row in rows.decode_rows(data):
+                if isinstance(row, rows.Row):
+                    if (row.ordinal or 0) >= base.end_ordinal_exclusive:
+                        return
+                    yield row
+
+
+def _printed_stamps(home: Path, thread: str) -> set[bytes] | None:
+    """The times of day in all that a thread's commands and model wrote, if that is on record."""
+    try:
+        return {t for data in _text_of(home, thread) for t in pattern(TIME_OF_DAY).findall(data)}
+    except OSError:
+        return None
+
+
+def _text_of(home: Path, thread: str) -> Iterator[bytes]:
+    name = f"rollout-*-{glob.escape(thread)}.jsonl*"
+    places = (f"sessions/*/*/*/{name}", f"archived_sessions/{name}") if "/" not in thread else ()
+    path = next((path for place in places for path in home.glob(place)), None)
+    if path is None:
+        raise FileNotFoundError(thread)
+    with open_regular(path) as stream:
+        yield from (block.data for block in _blocks(str(path), stream))

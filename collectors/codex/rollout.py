@@ -1,6 +1,6 @@
 """Follow one rollout, row by row, into commands and sightings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 import msgspec
@@ -33,6 +33,8 @@ class RolloutParser:
     ) -> None:
         self.name, self.state, self._inherit = name, state, inherit
         self.recognised = False
+        # Whether the last lines that it was fed settle the allow rules.
+        self.stated_rules = False
         self._thread = Thread(state, proxied)
         self._calls = Calls(self._thread)
 
@@ -47,6 +49,7 @@ class RolloutParser:
 
     def feed(self, data: bytes) -> None:
         """Read whole lines."""
+        self.stated_rules = False
         for row in rows.decode_rows(data):
             if isinstance(row, Damaged):
                 self.lose(row.reason)
@@ -57,6 +60,15 @@ class RolloutParser:
                 self._read(kind, row)
             elif kind == "local_shell_call" or kind.startswith("exec_command_"):
                 self._unfamiliar(row)
+
+    def recall_rules(self, earlier: Iterable[bytes], from_start: bool) -> None:
+        """Take the allow rules from lines before the cursor."""
+        state = State() if from_start else State(thread=self.state.thread)
+        parser = RolloutParser(self.name, state, inherit=self._inherit)
+        for data in earlier:
+            parser.feed(data)
+            parser.take()
+        self._thread.prefixes = parser._thread.prefixes
 
     def lose(self, reason: str) -> None:
         """Note a loss. Its gap runs from the last row that was read to the next."""
@@ -94,8 +106,8 @@ class RolloutParser:
         elif kind == "turn_context":
             state.turn = turns.turn_of(payload)
         elif kind == "world_state":
-            stated = rows.prefixes_of(row)
-            state.prefixes = state.prefixes if stated is None else stated
+            if (stated := rows.prefixes_of(row)) is not None:
+                self._thread.prefixes, self.stated_rules = stated, True
         elif (row.ordinal or 0) >= state.first_own and now >= state.own_since:
             self._work(kind, payload, now)
 
@@ -126,19 +138,26 @@ class RolloutParser:
             # A copy of a parent's rows follows. Older clients do not say where it ends.
             state.own_since = 0 if state.first_own else now + COPYING
             return
-        state.turn_since, state.own_since, state.prefixes = None, 0, None
+        state.turn_since, state.own_since = None, 0
+        # Older clients name only the parent, and not the thread that the user started.
+        state.parent = meta.parent_thread_id and (meta.session_id or meta.parent_thread_id)
+        self._thread.prefixes, self.stated_rules = None, True
         state.thread, state.originator, state.version = meta.id, meta.originator, meta.cli_version
         state.turn = turns.Turn(directory=meta.cwd)
         state.first_own = meta.subagent_history_start_ordinal or 0
         if meta.history_base and self._inherit:
-            state.prefixes = self._inherit(meta.history_base)
+            self._thread.prefixes = self._inherit(meta.history_base)
 
     def _note_turn(self) -> None:
         """One process runs a whole turn, so a log that has heard any of it has heard it all."""
         state = self.state
-        if state.thread and state.turn_since and state.time and not state.turn.offline:
-            turn = Capture(state.thread, "turn", state.turn_since, state.time)
-            self._thread.batch.captures.append(turn)
+        if not (state.thread and state.turn_since and state.time):
+            return
+        captures, span = self._thread.batch.captures, (state.turn_since, state.time)
+        if not state.turn.offline:
+            captures.append(Capture(state.thread, "turn", *span))
+        if state.parent:
+            captures.append(Capture(f"{state.parent}/{state.thread}", "subagent", *span))
 
     def _close_damage(self, end: float | None) -> None:
         state = self.state

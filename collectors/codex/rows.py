@@ -49,6 +49,8 @@ class Payload(Struct, gc=False):
 
     type: str = ""
     id: str | None = None
+    session_id: str | None = None
+    parent_thread_id: str | None = None
     cwd: str | None = None
     originator: str | None = None
     cli_version: str | None = None

@@ -43,13 +43,15 @@ class Ask(Struct, frozen=True, gc=False):
 
 class Script(Struct, gc=False):
     """`polls` has the process of each `write_stdin`. `in_order` is whether one runs at a time,
-    and `may_loop` whether one ask can run many commands.
+    and `may_loop` whether one ask can run many commands. With `may_hide`, it computes commands
+    and shows no sign of printing their output, so nothing says how many failed.
     """
 
     asks: list[Ask] = []
     polls: list[str | None] = []
     in_order: bool = True
     may_loop: bool = False
+    may_hide: bool = False
 
     def add(self, tool: str, given: dict[str, Any], escalated: bool | None = False) -> None:
         """`escalated` holds unless the arguments say."""
@@ -97,6 +99,8 @@ def of_source(source: str) -> Script:
             script.add(tool or "exec_command", {}, may_escalate)
             # The tool may have been given another name.
             script.may_loop = True
+    if script.may_loop and any(ask.text is None for ask in script.asks):
+        script.may_hide = not pattern(r"\boutput\b|\btext\(await\b").search(source)
     return script
 
 

@@ -15,7 +15,7 @@ from collectors.source import AgentSource, BinaryFormat, Format, Watch
 
 MISSING = "run Codex once, or set CODEX_HOME as it has it"
 ROLLOUTS = (".jsonl", ".jsonl.zst")
-DAEMON_LOG, TUI_LOG = "daemon.stderr.log", "codex-tui.log"
+DAEMON_LOG, TUI_LOG, DATABASE = "daemon.stderr.log", "codex-tui.log", "logs_2.sqlite"
 # That of the files which `observer run` writes.
 SPOOLED = ".log"
 
@@ -50,7 +50,7 @@ class Codex(AgentSource):
             for file in listing.find(folder, ROLLOUTS, links_must_lead=True)
         ]
         logs = [file for run in runs for file in listing.find(run, SPOOLED)]
-        logs += _described(map(str, self._logs()), listing.errors)
+        logs += _described(map(str, self._logs()), listing.errors) + self._databases()
         # A file holds no row that is newer than its last change.
         wanted = [file for file in rollouts if file.modified >= window.start or file.name in known]
         yield from reading.read_changed(wanted + logs, ledger, listing.errors, self._load_parsers)
@@ -68,6 +68,15 @@ class Codex(AgentSource):
     def _logs(self) -> list[Path]:
         own = settings.log_directory(self.home, settings.load(self.home))
         return [self.home / "app-server-daemon" / DAEMON_LOG, own / TUI_LOG]
+
+    def _databases(self) -> list[File]:
+        """New rows are in the write-ahead log. None is watched, since Codex writes all the time."""
+        found = []
+        for path in {str(folder / DATABASE) for folder in (self.home, self._logs()[1].parent)}:
+            if os.path.isfile(path) and (parts := _described([path, f"{path}-wal"], [])):
+                stamp = " ".join(part.stamp for part in parts)
+                found.append(File(path, stamp, 0, parts[-1].modified))
+        return found
 
     def _load_parsers(self) -> reading.ReadFile:
         from collectors.codex.reader import read_file

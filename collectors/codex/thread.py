@@ -34,23 +34,29 @@ LATE = 5
 
 
 class Job(Struct, gc=False):
-    """A command that may have more to tell. `process` is Codex's number for one that runs on."""
+    """A command that may have more to tell. `process` is Codex's number for one that runs on.
+
+    One whose output was printed without its exit code `may_run_on`.
+    """
 
     command: Command
     turn: Turn
     directory: str | None
     process: str | None = None
     denied: bool = False
+    may_run_on: bool = False
 
 
 class State(Struct, omit_defaults=True):
     """All that must be carried from one read of a file to the next. It holds no raw text.
 
     Rows before the ordinal `first_own`, or the time `own_since`, are copies of a parent's. The
-    commands in `waiting` have had no item yet.
+    commands in `waiting` have had no item yet. An allow rule can hold a secret, so only
+    the offsets between which the rules are stated are kept, as `rules_at`.
     """
 
     thread: str | None = None
+    parent: str | None = None
     originator: str | None = None
     version: str | None = None
     first_own: int = 0
@@ -58,7 +64,7 @@ class State(Struct, omit_defaults=True):
     time: float | None = None
     turn: Turn = field(default_factory=Turn)
     turn_since: float | None = None
-    prefixes: list[list[str]] | None = None
+    rules_at: tuple[int, int] | None = None
     proxied: bool = False
     waiting: list[Job] = []
     failures: list[retries.Failure] = []
@@ -69,6 +75,7 @@ class Thread:
     def __init__(self, state: State, proxied: bool) -> None:
         """`proxied` is whether the user's settings have the proxy on."""
         self.state, self._proxied = state, proxied
+        self.prefixes: list[list[str]] | None = None
         self.batch = Batch()
         self._commands: dict[str, Command] = {}
         self.retries = retries.Watch(state.failures)
@@ -83,7 +90,7 @@ class Thread:
 
     def begin(self, call: str, start: float, ask: Ask) -> Job:
         state, turn = self.state, self.state.turn
-        sandboxing, why = turns.sandboxing(turn, state.prefixes, ask.text, ask.escalated)
+        sandboxing, why = turns.sandboxing(turn, self.prefixes, ask.text, ask.escalated)
         command = Command(
             call, start, None, CALLED, True, sandboxing, why, ask.text and redact_command(ask.text),
             state.thread, turn.directory, turn.mode, state.originator, state.version,
@@ -118,8 +125,8 @@ class Thread:
         state, command = self.state, job.command
         written = written or command.text
         if refusal := findings.refusal_in(result):
-            state.proxied = True
-            self._sight(job, written, refusal, "recorded", now)
+            state.proxied = state.proxied or not result.is_loose
+            self._sight(job, written, refusal, "inferred" if result.is_loose else "recorded", now)
         found = self.infer(job, result, written)
         for denial in found.denials:
             if not (refusal and denial.kind == "network"):
@@ -183,4 +190,5 @@ def _next(job: Job) -> int:
 
 
 def _may_come(job: Job, now: float) -> bool:
-    return job.command.failed is None or now - (job.command.end or now) < LATE
+    is_recent = now - (job.command.end or now) < LATE
+    return job.command.failed is None or job.may_run_on or is_recent

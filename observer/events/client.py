@@ -3,7 +3,7 @@
 from collectors import shell
 from collectors.endpoints import split_endpoint
 from collectors.recent import remember
-from collectors.records import Command, Sighting
+from collectors.records import SAMPLED_KEY, Command, Sighting
 from observer.events.denials import DenialIndex
 from observer.events.event import Event
 from observer.events.timeline import Timeline
@@ -30,14 +30,18 @@ class ClientEvents:
         return event
 
     def from_proxy(self, sighting: Sighting) -> Event | None:
-        """None when a refusal of the same host is on record for the command."""
+        """None when another log has it, or a refusal of its host is on record for the command."""
+        is_sampled = sighting.verdict == "allowed" and sighting.key.startswith(SAMPLED_KEY)
+        if is_sampled and self._records.has_verdicts(sighting.session, sighting.time or 0):
+            return None
         event = Event.of(sighting, "session", "proxy")
         refusals = (
             self._denials.of(c).hosts.get(event.target) for c in self._place(event, sighting)
         )
         twin = next(filter(None, refusals), None) or self._without_port(event)
         if twin and event.verdict == "denied":
-            twin.evidence = "recorded"
+            twin.evidence = "recorded" if event.evidence == "recorded" else twin.evidence
+            return None
         place = (sighting.session, sighting.call, sighting.target)
         if (twin and twin.evidence == "recorded") or (not event.call and place in self._refused):
             return None

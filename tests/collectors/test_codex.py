@@ -9,8 +9,10 @@ import pytest
 import zstandard
 
 from collectors.codex.loglines import CALLS, STARTS
+from collectors.codex.reader import read_file
+from collectors.listing import describe
 from tests.support.home import targets, verdict
-from tests.support.rollouts import ESCALATED, Rollout, blocked, profile, read_only, result
+from tests.support.rollouts import ESCALATED, Rollout, blocked, profile, read_only, rejected, result
 
 HEADER = "Chunk ID: 1a\nWall time: 0.1 seconds\n{}\nOriginal token count: 3\nOutput:\n"
 
@@ -131,6 +133,93 @@ def test_commands_that_a_loop_computes_are_each_counted_once(home, thread):
     report = home.report()
     assert targets(report) == {"/home/dev/a": 1, "/home/dev/b": 1}
     assert counts(report) == {"sandboxed": 4}
+
+
+def test_a_refusal_that_codex_reports_as_a_failure_to_start_is_one(home, thread):
+    thread.output(thread.call(cmd="make a"), rejected(blocked("a.test")))
+    call = thread.script("await tools.exec_command({cmd: 'make b'})")
+    thread.printed(call, f"Script error:\n{rejected(blocked('b.test'))}", ending="Script failed")
+    call = thread.script(
+        "text(await Promise.allSettled(all.map(cmd => tools.exec_command({cmd}))))"
+    )
+    thread.item("cat log", rejected(blocked("old.test")))
+    caught = [{"reason": rejected(blocked("c.test"))}, {"output": rejected(blocked("old.test"))}]
+    thread.printed(call, json.dumps(caught), rejected(blocked("c.test")))
+    thread.output(thread.call(cmd="make d"), rejected("Failed to create unified exec process"))
+    report = home.report()
+    found = {d["target"]: (d["count"], d["evidence"]) for d in report["denials"]}
+    assert found == dict.fromkeys(["a.test", "b.test"], (1, "recorded")) | {
+        "c.test": (1, "inferred")
+    }
+    assert counts(report) == {"sandboxed": 4} and report["complete"]
+
+
+LOOP = "for (const cmd of all) text(shorten((await tools.exec_command({cmd})).output))"
+WAYS_TO_PRINT = {
+    "last line": lambda text: text.splitlines()[-1],
+    "cut": lambda text: text[3:-3],
+    "labelled": lambda text: "".join(f"> {line}\n" for line in text.splitlines()),
+    "as JSON": lambda text: json.dumps([{"out": text[3:]}]),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_PRINT)
+def test_an_output_that_a_script_prints_in_part_counts_once(home, thread, way):
+    for command, path, status in (("make", "/opt/real", 2), ("cat log", "/opt/old", 0)):
+        call, output = thread.script(LOOP), f"first line\n{read_only(path)}"
+        thread.item(command, output, status)
+        thread.printed(call, WAYS_TO_PRINT[way](output))
+    call, output = thread.script(LOOP), f"first line\n{read_only('/opt/quick')}"
+    thread.printed(call, result(output, 1), WAYS_TO_PRINT[way](output))
+    report = home.report()
+    assert targets(report) == {"/opt/real": 1, "/opt/quick": 1}
+    assert counts(report) == {"sandboxed": 3} and report["complete"]
+
+
+def test_an_ordinary_error_that_is_printed_without_its_exit_code_is_no_suspect(home, thread):
+    call = thread.script("text((await tools.exec_command({cmd: 'cat /etc/shadow'})).output)")
+    thread.printed(call, "cat: /etc/shadow: Permission denied\n")
+    assert verdict(home.report()) == ("ok", 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "printed", "is_clean"),
+    [
+        ("await run(cmd)", "done", False),
+        ("text((await run(cmd)).exit_code)", "0", False),
+        ("text((await run(cmd)).output)", "a\n", True),
+        ("text(await run(cmd))", result("a\n"), True),
+    ],
+)
+def test_a_loop_that_prints_no_output_may_hide_a_denial(home, thread, body, printed, is_clean):
+    call = thread.script(f"const run = cmd => tools.exec_command({{cmd}}); for (cmd of all) {body}")
+    thread.item("ls", "a\n")
+    thread.printed(call, printed)
+    assert home.report()["complete"] is is_clean
+
+
+def test_a_command_that_runs_on_counts_once_when_only_its_output_is_printed(home, thread):
+    call = thread.script("text((await tools.exec_command({cmd: 'serve'})).output)")
+    began = thread.time + 0.05
+    thread.printed(call, read_only("/opt/a"))
+    thread.printed(
+        thread.script("text(await tools.exec_command({cmd: 'watch'}))"), result(process=7)
+    )
+    call = thread.script("text((await tools.write_stdin({session_id: 7})).output)")
+    thread.printed(call, read_only("/opt/b"))
+    thread.time += 60
+    thread.item("serve", read_only("/opt/a"), 1, started=began)
+    report = home.report()
+    assert targets(report) == {"/opt/a": 1, "/opt/b": 1} and counts(report) == {"sandboxed": 2}
+
+
+def test_a_printed_result_goes_to_the_command_that_it_names(home, thread):
+    asks = (f"r = await tools.exec_command({{cmd: 'touch /opt/{name}'}});" for name in "ab")
+    thread.printed(thread.script("".join(asks) + "text(r)"), result(read_only("/opt/b"), 1))
+    report = home.report()
+    assert report["denials"][0]["command"] == "touch /opt/b" and suspects(report) == [
+        "touch /opt/a"
+    ]
 
 
 def test_escalations_rules_and_full_access_leave_the_sandbox(home, thread):
@@ -287,6 +376,47 @@ def test_a_subagent_does_not_repeat_the_calls_that_it_inherits(home, codex, thre
     child.refused("child.test")
     sessions = {event["target"]: (event["session"], event["count"]) for event in home.events()}
     assert sessions == {"/opt/a": (thread.id, 1), "child.test": (child.id, 1)}
+
+
+def test_a_session_takes_in_its_subagents(home, codex, thread):
+    child = Rollout(codex, session_id=thread.id, parent_thread_id=thread.id)
+    grandchild = Rollout(codex, session_id=thread.id, parent_thread_id=child.id)
+    named = {"a.test": thread, "b.test": child, "c.test": grandchild, "d.test": Rollout(codex)}
+    for host, each in named.items():
+        each.refused(host)
+    saved = [word for each in named.values() for word in ("--from", each.path)]
+    for given in ([], saved):
+        report = home.report("--session", thread.id[:13], *given)
+        assert set(targets(report)) == {"a.test", "b.test", "c.test"}
+        assert counts(report) == {"sandboxed": 3}
+    assert targets(home.report("--session", grandchild.id)) == {"c.test": 1}
+
+
+@pytest.mark.parametrize("padding", [0, 200_000])
+def test_rules_outlast_a_reading_and_are_not_stored(home, thread, padding):
+    thread.run("ls", "x" * padding)
+    thread.rules([["deploy", "--token", "RULE-TEXT"]])
+    thread.row("session_meta", id=thread.id)
+    for _ in range(2):
+        thread.run("ls", "x" * padding)
+        home.report()
+    thread.run("deploy --token RULE-TEXT")
+    thread.run("deploy --token other")
+    assert counts(home.report()) == {"sandboxed": 4, "unsandboxed": 1}
+    assert b"RULE-TEXT" not in home.stored_bytes()
+
+
+def test_a_cursor_that_does_not_say_where_the_rules_are_finds_them(codex):
+    thread = Rollout(codex, prefixes=[["make"]])
+
+    def read(cursor):
+        return read_file(codex, False, describe(str(thread.path), thread.path.stat()), cursor)
+
+    saved = json.loads(read(None).cursors[0].state)
+    del saved["state"]["rules_at"]
+    saved["state"]["prefixes"] = [["make"]]
+    thread.run("make")
+    assert [c.sandboxing for c in read(json.dumps(saved).encode()).commands] == ["unsandboxed"]
 
 
 def test_a_fork_has_the_rules_of_the_thread_that_it_left(home, codex):

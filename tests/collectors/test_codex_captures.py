@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -39,6 +41,9 @@ def test_a_capture_agrees_with_its_truth(home, name, way):
         ]
     else:
         logs = [log for log in logs if log.suffix == ".log"]
+        for dump in codex.glob("logs_2.sql"):
+            with closing(sqlite3.connect(dump.with_suffix(".sqlite"))) as database:
+                database.executescript(dump.read_text())
     report, events = home.report(*given), home.events(*given)
 
     ran = Counter(call["sandboxed"] for call in commands_of(truth))
@@ -66,7 +71,9 @@ def test_a_capture_agrees_with_its_truth(home, name, way):
 
     found = home.json("hosts", *given)
     reached = Counter({host["host"]: host["reached"] for host in found["hosts"]})
-    assert +reached == (hosts_that(truth, "reached") if logs else Counter())
+    proxied = {"calls": [call for call in truth["calls"] if call["sandboxed"]]}
+    has_verdicts = logs or (codex / "logs_2.sqlite").exists()
+    assert +reached == (hosts_that(proxied, "reached") if has_verdicts else Counter())
     if logs:
         assert found["coverage"] == 1
     elif hosts_that(truth, "reached"):

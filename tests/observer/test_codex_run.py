@@ -74,3 +74,47 @@ def test_any_split_of_stderr_gives_the_same_result(tmp_path, size):
     assert b"".join(pieces) == printed + b"half a line\nrest"
     (kept,) = (tmp_path / "verdicts.log").read_text().splitlines()
     assert "a.test" in kept and "EMAIL-TEXT" not in kept
+
+
+def evidence(home, *given):
+    return {host["host"]: host["evidence"] for host in home.json("hosts", *given)["hosts"]}
+
+
+@pytest.mark.parametrize("has_rollout", [True, False])
+def test_a_verdict_that_a_command_may_have_printed_is_only_inferred(home, has_rollout):
+    home.configure(sources=["codex"])
+    thread, run = Rollout(home.path / ".codex"), home.state / "spool/1-1"
+    run.mkdir(parents=True)
+    sieve, now = VerdictSieve(run, "error"), time.time()
+    printed = line("printed.test", now + 0.000_01)
+    thread.run("./print", printed.decode())
+    stderr = [f"\x1b[1msession id:\x1b[0m {thread.id}\n".encode(), line("a.test", now), printed]
+    stderr += [b"x\n" * 9000, line("amid.test", now) + b"x" * 2000 + b"\n"]
+    for piece in [*stderr, line("later.test", now)]:
+        time.sleep(0.3 * (b"amid" in piece or b"later" in piece))
+        sieve(piece)
+    if not has_rollout:
+        thread.path.unlink()
+    sure = ["a.test", "later.test"] if has_rollout else []
+    doubted = dict.fromkeys(["a.test", "later.test", "printed.test", "amid.test"], "inferred")
+    assert evidence(home) == doubted | dict.fromkeys(sure, "recorded")
+    proposal = home.json("propose", "--agent", "codex")
+    assert sorted(item["entry"] for item in proposal["allow"]) == sure
+    assert home.run("hosts", "--plain").stdout.split() == sure
+
+    # Saved, only the stderr of `--json` can be believed: it has no header, and no output.
+    assert evidence(home, "--from", home.file("all", b"".join(stderr[:2]))) == {
+        "a.test": "inferred"
+    }
+    assert evidence(home, "--from", home.file("logs", stderr[1])) == {"a.test": "recorded"}
+
+
+@pytest.mark.parametrize("padding", [verdict("t", "pad.test"), "x" * 500])
+def test_printed_log_lines_do_not_hide_how_long_an_output_is(home, padding):
+    home.configure(sources=["codex"])
+    thread, run, now = Rollout(home.path / ".codex"), home.state / "spool/1-1", time.time()
+    run.mkdir(parents=True)
+    kept = f"{line('', now + 0.000_01).decode().partition(': ')[0]}: {padding}\n" * 60
+    thread.run("./print", kept)
+    VerdictSieve(run, "error")(f"session id: {thread.id}\n{kept}".encode() + line("cut.test", now))
+    assert evidence(home)["cut.test"] == "inferred"

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from collectors.codex.loglines import DIRECTIVES
+from collectors.codex.loglines import DIRECTIVES, VERDICTS
 from tests.collectors.test_codex_turns import RULED
 from tests.support import kernel
 from tests.support.codex_lab import DIRECT, VERDICTS_ON, CodexLab, proxied
@@ -81,6 +81,15 @@ def test_scripts_as_a_model_writes_them(lab):
     assert report["commands"]["sandboxed"] == 12 and report["complete"]
 
 
+@pytest.mark.parametrize("mode", [[], DIRECT], ids=["code", "direct"])
+def test_a_refusal_is_found_though_its_command_printed_a_denial_too(lab, mode):
+    steps = ["touch ~/a; curl https://new.test", "echo sandbox; curl https://no.test"]
+    lab.run(steps, STRICT, arguments=["exec", *mode], after=ASK)
+    report = lab.output("report.json")
+    assert {"new.test": 1, "no.test": 1}.items() <= targets(report).items()
+    assert report["commands"]["sandboxed"] == 2
+
+
 def test_an_interrupted_turn_is_not_clean_unless_its_command_told(lab):
     step = {"input": {"cmd": "touch ~/a; sleep 60", "yield_time_ms": 30000}, "keys": ["\x1b"]}
     lab.run([step], STRICT, tty=True, timeout=7, after=ASK)
@@ -107,6 +116,8 @@ def test_subagents_forks_resumes_and_archives_count_once(lab):
     assert targets(report) == {f"/home/dev/{name}": 1 for name in names}
     assert report["commands"] == {"sandboxed": 5, "unsandboxed": 1, "unknown": 0}
     assert report["complete"], report["reason"]
+    lab.run([], after=f"observer report --json --session {parent} > ~/report.json")
+    assert set(targets(lab.output("report.json"))) == {f"/home/dev/{name}" for name in names[:3]}
 
 
 def test_the_table_of_rules_is_the_clients(lab):
@@ -132,6 +143,19 @@ def test_run_captures_hosts_and_leaves_stderr_as_it_was(lab):
     assert reached(lab) == lab.reached() == {"a.test"}
     assert targets(lab.output("report.json")) == {"no.test:443": 1}
     assert lab.output("hosts.json")["coverage"] == 1
+
+
+def test_a_host_in_a_verdict_that_a_command_printed_is_not_allowed(lab):
+    fields = verdict("$CODEX_THREAD_ID", "$1").replace('"', r"\"")
+    lab.put("project/print", f'echo "$(date -u +%FT%T.%6NZ)  INFO {VERDICTS}: {fields}"')
+    steps = ["curl -sS https://a.test", "sh print short.example", "curl -sS https://b.test"]
+    steps.append("seq 30000; sh print long.example; seq 30000")
+    after = "observer propose --agent codex --json > ~/proposal"
+    lab.run(steps, proxied({"*": "allow"}), wrapper=RUN, after=after)
+    found = {
+        group: {i["entry"] for i in lab.output("proposal")[group]} for group in ("allow", "review")
+    }
+    assert found == {"allow": lab.reached(), "review": {"short.example", "long.example"}}
 
 
 @pytest.mark.parametrize(("proxy", "coverage"), [("true", 1), ("false", 0)])
@@ -175,6 +199,12 @@ def test_an_interactive_thread_shows_its_hosts(lab, arguments):
     found = lab.output("hosts.json")
     assert {h["host"]: h["reached"] for h in found["hosts"]} == {"a.test": 40, "b.test": 1}
     assert found["coverage"] == 1 and lab.output("report.json")["status"] == "ok"
+
+
+def test_with_no_set_up_the_database_shows_hosts_and_gives_no_coverage(lab):
+    lab.run(["curl -sS 'http://a.test/?k=URL-TEXT'", "sleep 11"], STRICT, True, after=ASK)
+    assert reached(lab) == {"a.test"} and lab.output("hosts.json")["coverage"] == 0
+    assert b"URL-TEXT" not in (lab.home / ".local/state/observer/store.db").read_bytes()
 
 
 def test_only_a_command_in_the_sandbox_is_confined(lab):

@@ -144,3 +144,8 @@ def verdict(thread, host, decision="allow", reason="allow", source="baseline_pol
         f'network.transport.protocol="https_connect" server.address="{host}" server.port={port} '
         f'http.request.method="CONNECT" execution.id="{uuid.uuid4()}" network.policy.override=false'
     )
+
+
+def rejected(why):
+    """The error of a command that Codex says it never started."""
+    return f"exec_command failed: CreateProcess {{ message: {json.dumps(f'Rejected({json.dumps(why)})')} }}"
