@@ -35,6 +35,7 @@ class RolloutParser:
         self.recognised = False
         # Whether the last lines that it was fed settle the allow rules.
         self.stated_rules = False
+        self._policy = b""
         self._thread = Thread(state, proxied)
         self._calls = Calls(self._thread)
 
@@ -104,12 +105,18 @@ class RolloutParser:
         elif kind == "session_meta":
             self._begin(payload, now)
         elif kind == "turn_context":
-            state.turn = turns.turn_of(payload)
+            self._set_turn(payload)
         elif kind == "world_state":
             if (stated := rows.prefixes_of(row)) is not None:
                 self._thread.prefixes, self.stated_rules = stated, True
         elif (row.ordinal or 0) >= state.first_own and now >= state.own_since:
             self._work(kind, payload, now)
+
+    def _set_turn(self, context: rows.Payload) -> None:
+        """Most turns have the policy of the last, whose paths need not be resolved again."""
+        policy = (context.approval_policy, context.permission_profile, context.sandbox_policy)
+        if (stated := msgspec.json.encode((context.cwd, policy))) != self._policy:
+            self.state.turn, self._policy = turns.turn_of(context), stated
 
     def _work(self, kind: str, payload: rows.Payload, now: float) -> None:
         if kind in CALLS:
@@ -143,7 +150,7 @@ class RolloutParser:
         state.parent = meta.parent_thread_id and (meta.session_id or meta.parent_thread_id)
         self._thread.prefixes, self.stated_rules = None, True
         state.thread, state.originator, state.version = meta.id, meta.originator, meta.cli_version
-        state.turn = turns.Turn(directory=meta.cwd)
+        state.turn, self._policy = turns.Turn(directory=meta.cwd), b""
         state.first_own = meta.subagent_history_start_ordinal or 0
         if meta.history_base and self._inherit:
             self._thread.prefixes = self._inherit(meta.history_base)

@@ -15,6 +15,8 @@ from collectors.codex import rows
 # The last two are the tools of older clients.
 COMMAND_TOOLS = ("exec_command", "shell", "shell_command")
 ESCALATED = "require_escalated"
+# With `load`, the arguments can come from an earlier script.
+SIGNS_OF_ESCALATION = (ESCALATED, "sandbox_permissions", "load(")
 # One that is left open runs on, or each quote in it would start a search of its own.
 STRING = r""""(?:[^"\\\n]++|\\.)*+"?+|'(?:[^'\\\n]++|\\.)*+'?+|`(?:[^`\\]++|\\.)*+`?+"""
 REGEX = r"/(?:(?<=[(,=]/)|(?<=[(,=] /))(?:[^/\\\n]|\\.){1,200}+/"
@@ -86,7 +88,7 @@ def of_arguments(tool: str, arguments: str) -> Script:
 
 def of_source(source: str) -> Script:
     script = Script(in_order="Promise" not in source)
-    may_escalate = None if ESCALATED in source else False
+    may_escalate = None if any(sign in source for sign in SIGNS_OF_ESCALATION) else False
     position = 0
     while site := pattern(SITE).search(source, position):
         position, tool = site.end(), site[1] or site[2]

@@ -143,8 +143,7 @@ def _is_ruled(command: str | None, prefixes: list[list[str]] | None) -> bool | N
         return False
     if command is None:
         return None
-    program = next(iter(command.split(None, 1)), "")
-    if prefixes and not any(prefix[0] in program for prefix in prefixes if prefix):
+    if prefixes and not _may_begin(command, prefixes):
         return False
     parts = 0
     for words in plain_parts(command):
@@ -152,6 +151,18 @@ def _is_ruled(command: str | None, prefixes: list[list[str]] | None) -> bool | N
             return False
         parts += 1
     return parts > 0 and (None if prefixes is None else True)
+
+
+def _may_begin(command: str, prefixes: list[list[str]]) -> bool:
+    """Most commands need not be split: their first two words fit no rule."""
+    program, argument, *_ = *command.split(None, 2), "", ""
+    # Quotes, a continued line or an operator can make other words of these.
+    is_plain = argument.isalnum() and program.isalnum()
+    for prefix in prefixes:
+        if prefix and prefix[0] in program:
+            if not is_plain or len(prefix) == 1 or _fits(argument, prefix[1]):
+                return True
+    return False
 
 
 def plain_parts(command: str) -> Iterator[list[str]]:

@@ -253,6 +253,21 @@ def test_an_escalation_that_passes_does_not_hide_the_denial_before_it(home, thre
     }
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("load('last')", "unknown"),
+        ("{...o, sandbox_permissions: how}", "unknown"),
+        ("o", "sandboxed"),
+    ],
+)
+def test_arguments_that_a_script_computes_may_escalate(home, thread, arguments, expected):
+    call = thread.script(f"text(await tools.exec_command({arguments}))")
+    thread.item("make")
+    thread.printed(call, result())
+    assert counts(home.report()) == {expected: 1}
+
+
 def test_an_escalation_that_left_no_trace_may_not_have_run(home, thread):
     call = thread.script(
         "if (x) tools.exec_command({cmd: 'make', sandbox_permissions: 'require_escalated'})"
