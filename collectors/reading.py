@@ -1,13 +1,14 @@
 """Read those of an agent's files that have changed, each from its cursor, on several cores."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import msgspec
 from msgspec import Raw, Struct
 
 from collectors.files import Position
-from collectors.listing import File
+from collectors.listing import File, describe
 from collectors.records import Batch, Ledger, Unobservable
 
 # Reads on from a cursor. Once it `is_full` it stops, and stamps its cursor `PARTLY_READ`.
@@ -18,6 +19,10 @@ PART, RECORDS = 64 << 20, 8000
 PARTLY_READ = "partly read"
 # A share is what one core reads for one transaction.
 SMALLEST_SHARE, LARGEST_SHARE, FILES = 4 << 20, 32 << 20, 1000
+# Half a line is being written, unless it stays so for this long.
+WRITING = 2
+# Blocks this small stay in the processor's cache, and reuse their memory.
+BLOCK = 96 << 10
 UNREADABLE = "make it a regular file or directory that you can read"
 
 
@@ -32,6 +37,19 @@ class Saved(Struct):
 
 def saved_in(cursor: bytes | None) -> Saved:
     return msgspec.json.decode(cursor, type=Saved) if cursor else Saved(Position(), Raw(b"{}"), 0)
+
+
+def described(paths: Iterable[str], errors: list[str]) -> list[File]:
+    """Those of the files that are there. `errors` gets why one could not be looked at."""
+    files = []
+    for path in paths:
+        try:
+            files.append(describe(path, os.stat(path)))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            errors.append(f"{path}: {error.strerror}")
+    return files
 
 
 def is_full(batch: Batch, size: int = 0) -> bool:

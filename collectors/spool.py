@@ -25,6 +25,16 @@ def belongs_to(run: Path, profile: Path) -> bool:
     return os.path.realpath(named) == os.path.realpath(profile)
 
 
+def runs_of(spool: Path, profile: Path) -> list[Path]:
+    return [run for run in runs(spool) if belongs_to(run, profile)]
+
+
+def less_foreign(paths: set[str], spool: Path, profile: Path) -> list[str]:
+    """The paths that are not in a run of another profile."""
+    foreign = tuple(f"{run}/" for run in runs(spool) if not belongs_to(run, profile))
+    return [path for path in sorted(paths) if not path.startswith(foreign)]
+
+
 def has_ended(run: Path) -> bool:
     """Its name is a pid that lives as long as its client, and the time at which that began."""
     if is_locked(run):

@@ -12,14 +12,10 @@ from collectors.claude.rows import Damaged, decode_row
 from collectors.claude.state import State
 from collectors.files import TOO_LONG, Position, blocks, open_regular
 from collectors.listing import File
-from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
+from collectors.reading import BLOCK, PARTLY_READ, WRITING, Saved, is_full, saved_in
 from collectors.records import Batch, Cursor, Gap
 
 Parser = transcript.TranscriptParser | verdicts.VerdictParser
-# Half a line is being written, unless it stays so for this long.
-WRITING = 2
-# Blocks this small stay in the processor's cache, and reuse their memory.
-BLOCK = 96 << 10
 # The parser's records are taken and counted after this many blocks.
 BLOCKS_AT_ONCE = 8
 

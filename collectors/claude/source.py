@@ -3,13 +3,12 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from collectors import reading, spool
 from collectors.absence import may_exist
 from collectors.claude import retention, sessions
-from collectors.listing import File, Listing, describe
+from collectors.listing import File, Listing
 from collectors.records import Batch, Ledger, Origin, Span, Unobservable
 from collectors.source import AgentSource, BinaryFormat, Format, Watch
 
@@ -36,7 +35,7 @@ class Claude(AgentSource):
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
         now, known, listing = time.time(), ledger.stamps(), Listing(OTHER_DIRECTORIES)
-        runs = [run for run in spool.runs(self.spool) if spool.belongs_to(run, self.config)]
+        runs = spool.runs_of(self.spool, self.config)
         ended = [run for run in runs if ledger.durable and spool.has_ended(run)]
         logs = [
             *listing.find(self.projects, ".jsonl", links_must_lead=True),
@@ -82,12 +81,7 @@ class Claude(AgentSource):
         ]
 
     def read_changed(self, paths: set[str], ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        foreign = [f"{r}/" for r in spool.runs(self.spool) if not spool.belongs_to(r, self.config)]
-        files = []
-        for path in sorted(paths):
-            with suppress(OSError):
-                if not path.startswith(tuple(foreign)):
-                    files.append(describe(path, os.stat(path)))
+        files = reading.described(spool.less_foreign(paths, self.spool, self.config), [])
         return reading.read_changed(files, ledger, [], _load_parsers)
 
     def session_in(self, environment: Mapping[str, str]) -> tuple[str | None, bool]:

@@ -164,13 +164,12 @@ class Calls:
     def _take_loose_texts(self, call: Call, texts: list[str], known: str, now: float) -> None:
         """The script printed outputs without their exit codes."""
         self._take_caught(call, texts, known, now)
-        for text in texts:
-            if not (call.open or quick.may_tell(text, None, False)):
-                continue
+        texts = [text for text in texts if call.open or quick.may_tell(text, None, False)]
+        for text in outputs.without(texts, known) if texts else ():
             if call.script.polls and not call.open:
-                self._take_polled_text(call, outputs.without(text, known), now)
-            elif call.open or call.script.may_loop:
-                self._take_loose_text(call, outputs.without(text, known), now)
+                self._take_polled_text(call, text, now)
+            elif call.open or (call.script.may_loop and quick.may_tell(text, None, False)):
+                self._take_loose_text(call, text, now)
 
     def _take_polled_text(self, call: Call, text: str, now: float) -> None:
         thread = self._thread

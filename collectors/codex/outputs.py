@@ -1,6 +1,7 @@
 """Read what a call gave back to the model. A quick failure is often recorded nowhere else."""
 
 import json
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -120,19 +121,21 @@ def has_error(text: str) -> bool:
     return bool(pattern(ERRORS).search(text))
 
 
-def without(text: str, known: str) -> str:
+def without(texts: list[str], known: str) -> Iterator[str]:
     """What a script printed, less the lines of `known` outputs. It may cut or label a line."""
-    if text.startswith(("{", "[")):
-        text = text.replace("\\n", "\n").replace('\\"', '"')
-    told = set(map(str.strip, known.splitlines()))
-    telling = [line for line in told if len(line) > DISTINCT and needles_in(line)][:MAX_LINES]
-    lines = [line for line in text.splitlines() if line.strip() not in told]
-    repeats = {
-        line
-        for line in list(filter(needles_in, lines))[:MAX_LINES]
-        if line.strip() in known or any(other in line for other in telling)
-    }
-    return "\n".join(line for line in lines if line not in repeats)
+    told = dict.fromkeys(map(str.strip, known.splitlines()))
+    errors = [line for line in told if len(line) > DISTINCT and needles_in(line)][:MAX_LINES]
+    joined = "\n".join(errors)
+    for text in texts:
+        if text.startswith(("{", "[")):
+            text = text.replace("\\n", "\n").replace('\\"', '"')
+        lines = [line for line in text.splitlines() if line.strip() not in told]
+        repeats = {
+            line
+            for line in list(filter(needles_in, lines))[:MAX_LINES]
+            if line.strip() in joined or any(error in line for error in errors)
+        }
+        yield "\n".join(line for line in lines if line not in repeats)
 
 
 def _number(digits: str | None) -> int | None:

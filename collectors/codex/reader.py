@@ -19,17 +19,13 @@ from collectors.codex.thread import SOURCE, State
 from collectors.compression import Corrupt, Unpacked
 from collectors.files import TOO_LONG, Block, Position, blocks, open_regular
 from collectors.listing import File
-from collectors.reading import PARTLY_READ, Saved, is_full, saved_in
+from collectors.reading import BLOCK, PARTLY_READ, WRITING, Saved, is_full, saved_in
 from collectors.records import Batch, Cursor, Gap
 
-# Half a line is being written, unless it stays so for this long.
-WRITING = 2
 # A call gives control back within half a minute. After this long a silence, its client has died.
 PATIENCE = 60
 MAX_FORKS = 20
 TIME_OF_DAY = rb"T[\d:.]{8,20}Z"
-# Blocks this small stay in the processor's cache.
-BLOCK = 96 << 10
 # Only this near its end is a file's state saved at every chance.
 NEAR = 4 * BLOCK
 

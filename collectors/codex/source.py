@@ -9,7 +9,7 @@ from pathlib import Path
 from collectors import reading, spool
 from collectors.absence import deleted_by, may_exist
 from collectors.codex import settings
-from collectors.listing import File, Listing, describe
+from collectors.listing import File, Listing
 from collectors.records import Batch, Gap, Ledger, Origin, Span, Unobservable
 from collectors.source import AgentSource, BinaryFormat, Format, Watch
 
@@ -42,7 +42,7 @@ class Codex(AgentSource):
 
     def read(self, window: Span, ledger: Ledger) -> Iterator[Batch | Unobservable]:
         now, known, listing = time.time(), ledger.stamps(), Listing()
-        runs = [run for run in spool.runs(self.spool) if spool.belongs_to(run, self.home)]
+        runs = spool.runs_of(self.spool, self.home)
         ended = [run for run in runs if ledger.durable and spool.has_ended(run)]
         rollouts = [
             file
@@ -50,7 +50,7 @@ class Codex(AgentSource):
             for file in listing.find(folder, ROLLOUTS, links_must_lead=True)
         ]
         logs = [file for run in runs for file in listing.find(run, SPOOLED)]
-        logs += _described(map(str, self._logs()), listing.errors) + self._databases()
+        logs += reading.described(map(str, self._logs()), listing.errors) + self._databases()
         # A file holds no row that is newer than its last change.
         wanted = [file for file in rollouts if file.modified >= window.start or file.name in known]
         yield from reading.read_changed(wanted + logs, ledger, listing.errors, self._load_parsers)
@@ -73,7 +73,7 @@ class Codex(AgentSource):
         """New rows are in the write-ahead log. None is watched, since Codex writes all the time."""
         found = []
         for path in {str(folder / DATABASE) for folder in (self.home, self._logs()[1].parent)}:
-            if os.path.isfile(path) and (parts := _described([path, f"{path}-wal"], [])):
+            if os.path.isfile(path) and (parts := reading.described([path, f"{path}-wal"], [])):
                 stamp = " ".join(part.stamp for part in parts)
                 found.append(File(path, stamp, 0, parts[-1].modified))
         return found
@@ -91,10 +91,9 @@ class Codex(AgentSource):
         ]
 
     def read_changed(self, paths: set[str], ledger: Ledger) -> Iterator[Batch | Unobservable]:
-        foreign = [f"{r}/" for r in spool.runs(self.spool) if not spool.belongs_to(r, self.home)]
-        ours = (path for path in sorted(paths) if not path.startswith(tuple(foreign)))
         errors: list[str] = []
-        return reading.read_changed(_described(ours, errors), ledger, errors, self._load_parsers)
+        files = reading.described(spool.less_foreign(paths, self.spool, self.home), errors)
+        return reading.read_changed(files, ledger, errors, self._load_parsers)
 
     def session_in(self, environment: Mapping[str, str]) -> tuple[str | None, bool]:
         # On Linux the variables are the same outside the sandbox, and `bwrap` is the only mark.
@@ -103,18 +102,6 @@ class Codex(AgentSource):
     def session_of(self, pid: int, started: float) -> str | None:
         """One process runs many threads, so it stands for none."""
         return None
-
-
-def _described(paths: Iterable[str], errors: list[str]) -> list[File]:
-    files = []
-    for path in paths:
-        try:
-            files.append(describe(path, os.stat(path)))
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError as error:
-            errors.append(f"{path}: {error.strerror}")
-    return files
 
 
 def _account_for_deletions(

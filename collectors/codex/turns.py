@@ -158,11 +158,8 @@ def _may_begin(command: str, prefixes: list[list[str]]) -> bool:
     program, argument, *_ = *command.split(None, 2), "", ""
     # Quotes, a continued line or an operator can make other words of these.
     is_plain = argument.isalnum() and program.isalnum()
-    for prefix in prefixes:
-        if prefix and prefix[0] in program:
-            if not is_plain or len(prefix) == 1 or _fits(argument, prefix[1]):
-                return True
-    return False
+    named = [prefix for prefix in prefixes if prefix and prefix[0] in program]
+    return any(not is_plain or len(prefix) == 1 or _fits(argument, prefix[1]) for prefix in named)
 
 
 def plain_parts(command: str) -> Iterator[list[str]]:

@@ -10,13 +10,13 @@ from collectors.caching import pattern
 from collectors.causes import Cause
 from collectors.codex.findings import REASONS
 from collectors.codex.loglines import AMID_OUTPUT, COLOUR, LINE
+from collectors.codex.thread import SOURCE
 from collectors.endpoints import endpoint
 from collectors.recent import remember
 from collectors.records import SAMPLED_KEY, Batch, Capture, Evidence, Gap, Sighting
 from collectors.redact import redact_host
 from collectors.sums import Sums
 
-SOURCE = "codex"
 THREAD = rb'conversation\.id="([\w-]{1,64})" (?:app\.version="(\d{1,4})\.(\d{1,4}))?'
 VERDICT = (
     rb'network\.policy\.decision="(?P<decision>\w+)" network\.policy\.source="(?P<source>\w+)" '
