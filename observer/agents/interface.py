@@ -69,6 +69,9 @@ class Policy(Hashable, Protocol):
     def place(self, command: str) -> Placement: ...
     def can_match(self, exclusion: Entry) -> bool: ...
 
+    def frees_approved(self) -> bool:
+        """Whether a command that the user approves gets past the proxy."""
+
     def judge_tool(self, path: str, writing: bool) -> tuple[str, Ruling] | None:
         """The agent's own tool for that, if it is outside the sandbox, and the ruling on it."""
 
@@ -199,6 +202,9 @@ class Stages(Protocol):
 
     def undone(self, file: SettingsFile, data: Data) -> Data:
         """`data` is the file less a change of ours, and with later edits that may rely on it."""
+
+    def openings(self, file: SettingsFile, data: Data) -> Iterable[str]:
+        """Sentences on what `data` opens in place of the file, where a diff would not tell."""
 
     def refusals(self, files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator[str]:
         """Reasons not to write stage 2, which no option overrides."""

@@ -1,5 +1,6 @@
 """Settings files, their entries, and what follows from them, whichever agent's they are."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,8 @@ KeyPath = tuple[str | int, ...]
 # Names with dots between them, or a tuple where a name can have a dot of its own.
 Key = str | tuple[str, ...]
 MAX_SIZE = 8 << 20
+# In the agent's own directory.
+BACKUPS = "backups"
 
 
 class Fault(Struct, frozen=True):
@@ -107,7 +110,12 @@ def lookup(data: Any, key: Key) -> Any:
 
 
 def dotted(path: KeyPath) -> str:
-    return ".".join(step for step in path if isinstance(step, str))
+    return ".".join(without_login(step) for step in path if isinstance(step, str))
+
+
+def without_login(name: str) -> str:
+    """A key can be a pasted address."""
+    return re.sub(r"(?<=//)[^/]*@|^[^/:]*:[^/]*@", "...@", name) if "@" in name else name
 
 
 def this_platform() -> Platform:

@@ -55,6 +55,7 @@ def undo(agent: Agent, ask: Ask) -> str:
     if plan.content != plan.file.raw:
         writing.require_writable(plan.file)
     question = f"Take back `observer {plan.applied.command}` in {plan.file.name}?"
-    ask(question, [*showing.diff(plan.file, plan.data), *showing.removals(plan.applied)])
+    lines = [*showing.diff(plan.file, plan.data), *showing.removals(plan.applied)]
+    ask(question, lines + showing.openings(plan.file, plan.data))
     history.undo(plan)
     return plan.applied.command

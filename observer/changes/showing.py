@@ -21,7 +21,12 @@ def whole(draft: Draft) -> list[str]:
     lines = [*diff(draft.file, draft.data), *_hidden_additions(draft)]
     missing = [path for path in (*draft.directories, *draft.private) if not path.is_dir()]
     lines += [f"+ directory {abbreviate(path)}" for path in missing]
-    return lines + [f"+ in {abbreviate(path)}: {line}" for path, line in draft.first_lines.items()]
+    lines += [f"+ in {abbreviate(path)}: {line}" for path, line in draft.first_lines.items()]
+    return lines + openings(draft.file, draft.data)
+
+
+def openings(file: SettingsFile, after: Data) -> list[str]:
+    return [f"! {sentence}" for sentence in registry.get(file.agent).stages.openings(file, after)]
 
 
 def _hidden_additions(draft: Draft) -> Iterator[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from observer.agents import registry
 from observer.agents.drafts import require_valid
 from observer.agents.interface import Agent
-from observer.agents.settings import SettingsFile
+from observer.agents.settings import BACKUPS, SettingsFile
 from observer.errors import FAILED, Refusal, describe
 
 
@@ -93,7 +93,7 @@ def _fill(descriptor: int, content: bytes) -> None:
 
 
 def backups_of(agent: Agent) -> Path:
-    return agent.profile().directory / "backups"
+    return agent.profile().directory / BACKUPS
 
 
 def back_up(file: SettingsFile, litter: ExitStack) -> Path | None:

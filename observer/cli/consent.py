@@ -12,7 +12,7 @@ from observer.terminal import paint, printable, show, tell, wrap
 
 
 def show_diff(lines: Iterable[str], stream: TextIO | None = None) -> None:
-    colours = {"+": "green", "-": "red"}
+    colours = {"+": "green", "-": "red", "!": "yellow"}
     show((paint(printable(line), colours.get(line[:1])) for line in lines), stream)
 
 

@@ -81,9 +81,12 @@ def _apply(plan: drafting.Plan, yes: bool) -> None:
 def _why_nothing(report: Report, named: bool) -> str:
     if named:
         return "Nothing to do: your settings already allow that."
+    if not report.seen:
+        return f"Nothing to fix: no denials seen {report.window.phrase}."
     seen = f"{plural(report.seen, 'denial')} seen {report.window.phrase}"
-    more = " `observer report` says what to do about each." if report.seen else ""
-    return f"Nothing to apply without a target: {seen}.{more}"
+    return (
+        f"Nothing to apply without a target: {seen}. `observer report` says what to do about each."
+    )
 
 
 def _still_to_name(report: Report) -> Iterator[str]:

@@ -26,6 +26,7 @@ from tests.support.codex_settings import (
 
 CODEX = registry.get("codex")
 INIT = ("init", "--agent", "codex", "--apply", "--yes")
+FULL_ACCESS = 'sandbox_mode = "danger-full-access"'
 STAR = '"*" = "allow"'
 
 
@@ -153,6 +154,111 @@ def test_undo_keeps_the_proxy_that_a_later_edit_relies_on(put, home, monkeypatch
     assert opened(home, monkeypatch) == "b.test project secret"
 
 
+def undo():
+    shown = []
+    applying.undo(CODEX, lambda _, lines: shown.extend(lines))
+    return [line for line in shown if line.startswith("!")]
+
+
+@pytest.mark.parametrize("start", ['default_permissions = ":workspace"', FULL_ACCESS])
+def test_undo_keeps_the_profile_that_a_later_edit_is_in(start, put, home, monkeypatch):
+    put({USER: start})
+    write(CODEX.stages.stage_one(user_file(), False))
+    header = "[permissions.observer.filesystem]\n"
+    put({USER: user_file().raw.decode().replace(header, f'{header}"~/secret" = "deny"\n')})
+    undo()
+    assert opened(home, monkeypatch) == "project"
+
+
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        (FULL_ACCESS, ["! This turns the sandbox off."]),
+        (OLDER, ["! This leaves the proxy off, so that every host is open."]),
+        (TRUST, []),
+    ],
+)
+def test_undo_says_what_it_opens(start, said, put):
+    put({USER: start})
+    write(CODEX.stages.stage_one(user_file(), False))
+    write(CODEX.stages.stage_two(user_file(), ["a.test"]))
+    assert undo() == ["! This allows every public host."]
+    assert undo() == said
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({PROJECT: profile()}, "In ~/project, this allows every public host."),
+        ({PROJECT: "features.network_proxy = false"}, "In ~/project, this leaves the proxy off"),
+        ({".codex/ci.config.toml": profile()}, "ci.config.toml, this allows every public host."),
+    ],
+)
+def test_init_says_what_it_opens_under_other_files(files, said, put, home):
+    put({USER: TRUST} | files)
+    assert said in home.run(*INIT[:3]).stdout
+
+
+@pytest.mark.parametrize(("start", "holds_alerts"), [("", False), (OLDER, True)])
+def test_init_says_what_the_older_form_cannot_protect(start, holds_alerts, put, home):
+    put({USER: start})
+    said = " ".join(home.run(*INIT[:3]).stdout.split())
+    assert "credentials stay readable" in said and ("holds alerts" in said) is holds_alerts
+
+
+def test_a_link_is_never_denied_but_what_it_leads_to(put, home):
+    put({USER: profile("", network=""), "dotfiles/ssh/id": ""})
+    (home.path / ".ssh").symlink_to("dotfiles/ssh")
+    (home.path / ".netrc").symlink_to("/dev/null")
+    table = CODEX.stages.stage_one(user_file(), False).get("permissions.w.filesystem")
+    assert [path for path in table if table[path] == "deny"] == ["~/dotfiles/ssh"]
+    put({USER: profile(files='"~/.ssh" = "deny"')})
+    policy = CODEX.policy([user_file()], None, "linux")
+    assert "symbolic link" in policy.standing().why
+
+
+def test_the_backup_of_a_hidden_file_is_hidden(put):
+    put({USER: profile(STAR, '"~/.codex/config.toml" = "deny"')})
+    backup = applying.apply(CODEX.stages.stage_two(user_file(), []), "propose", lambda *_: None)
+    assert CODEX.policy_in(None).judge_path(str(backup), False).verdict == "deny"
+
+
+def test_a_login_in_a_domain_is_never_shown(put, home):
+    put(
+        {
+            USER: profile(
+                '"me:hunter2@a.test:1" = "allow"\n"https://me:hunter2@b.test" = "deny"', network=""
+            )
+        }
+    )
+    for command in (INIT, ("doctor",), ("doctor", "--json"), ("propose", "--json")):
+        done = home.run(*command)
+        assert "hunter2" not in done.stdout + done.stderr
+
+
+# Each is a text, and what it becomes to hold the data of the second.
+REWRITES = {
+    "a comment stays with its table": ("a = 1\n\n# Servers\n[m]\n", "a = 1\nb = 2\n\n# Servers\n[m]\n"),
+    "no root key": ("#:schema x\n# Servers\n[m]\n", "#:schema x\nb = 2\n# Servers\n[m]\n"),
+    "end of a table": ("[f]\na = 1\n\n# Next\n[m]\n", "[f]\na = 1\nb = 2\n\n# Next\n[m]\n"),
+    "parent of a table": ("[e.set] # mine\na = 1\n[m]\n", "[e.set] # mine\na = 1\n\n[e]\nb = 2\n[m]\n"),
+    "a deleted key's comment": ('[d]\n"*" = "#" # why\n', "[d]\n# why\n"),
+    "dotted": ("f.a = 1\nz = 1\n", "f.a = 1\nf.b = 2\nz = 1\n"),
+    "a value": ("a  =  false  # why\n", "a  =  true  # why\n"),
+    "a long string": ('s = """\n[f]\n"""\n', 's = """\n[f]\n"""\n\n[f]\nb = 2\n'),
+    "escapes": ('["a\\u002eb"]\n', '["a\\u002eb"]\nb = 2\n'),
+    "tables in a list": ("[[h.S]]\n[[h.S.k]]\na = 1\n", "[[h.S]]\n[[h.S.k]]\na = 1\n\n[f]\nb = 2\n"),
+    "a list": ('l = [\r\n  "a", # why\r\n]\r\n', 'l = [\r\n  "a", # why\r\n  "b",\r\n]\r\n'),
+    "mixed ends, none last": ("a = 1\r\nb = 1\nc = 1\r\nd = 1", "a = 1\r\nb = 1\nc = 1\r\nd = 1\r\ne = 2"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_changes_no_other_byte(name):
+    old, new = REWRITES[name]
+    assert CODEX.text.render(tomllib.loads(new), old.encode()).decode() == new
+
+
 def test_an_edit_of_the_sandbox_while_we_ask_stops_the_write(put):
     put({USER: ""})
     draft = CODEX.stages.stage_one(user_file(), False)
@@ -235,6 +341,7 @@ def test_opening_a_profile_hides_credentials_and_shows_no_secret(put, home):
         assert "hunter2" not in done.stdout + done.stderr
     assert user_file().data["permissions"]["w"]["filesystem"] == {
         "~/.codex/auth.json": "deny",
+        "~/.codex/.env": "deny",
         "~/state": "read",
         "~/config.toml": "read",
     }
@@ -263,6 +370,28 @@ FINDINGS = [
     ("misspelt-key", {USER: profile(features="network-proxy = true")}, {USER: profile(features="network_proxy = true\nweb_search = true")}),
     ("misspelt-key", {USER: "network_proxy = true\n" + profile(features="")}, {USER: profile()}),
     ("misspelt-key", {USER: profile(network='enabled = true\ndenied_domains = ["b.test"]')}, {USER: profile()}),
+    ("misspelt-key", {USER: profile(features="") + TRUST + "network_proxy = true"}, {USER: profile() + TRUST}),
+    ("misspelt-key", {USER: OLDER + "network_proxy = true"}, {USER: OLDER + given.LISTS_B}),
+    ("misspelt-key", {USER: OLDER + "[feature]\nnetwork_proxy = true"}, {USER: '[mcp_servers.network_proxy.env]\nNETWORK_PROXY = "1"'}),
+    ("misspelt-key", {USER: '"features.network_proxy" = true\n' + OLDER}, {USER: ""}),
+    ("misspelt-key", {USER: profile(features="networkProxy = true")}, {USER: profile()}),
+    ("misspelt-key", {USER: profile(features="network_proxy.enable = true")}, {USER: profile()}),
+    ("misspelt-key", {USER: OLDER + given.LISTS_B.replace("domains", "domain")}, {USER: ""}),
+    ("misspelt-key", {USER: profile() + '[permissions.w.domains]\n"b.test" = "deny"'}, {USER: profile('domain = "allow"')}),
+    ("port-ignored", {USER: profile('"*" = "allow"\n"[::1]:80" = "deny"')}, {USER: profile()}),
+    ("port-ignored", {USER: OLDER + given.LISTS_B.replace("b.test", "*.b.test:22")}, {USER: ""}),
+    ("port-ignored", {USER: profile(), RULES: 'network_rule("b.test:22", "https", "allow")'}, {RULES: 'network_rule("b.test", "https", "allow")'}),
+    ("port-ignored", {USER: profile(), REQUIRED: given.required().replace("b.test", "b.test:22")}, {REQUIRED: given.required()}),
+    ("port-ignored", {USER: profile(), REQUIRED: '[experimental_network]\ndenied_domains = ["b.test:22"]'}, {REQUIRED: ""}),
+    ("project-overrides", {USER: profile(extends=":read-only") + TRUST, PROJECT: 'permissions.w.extends = ":workspace"'}, {PROJECT: ""}),
+    ("project-overrides", {USER: profile() + TRUST, PROJECT: "permissions.w.network.allow_local_binding = true"}, {PROJECT: ""}),
+    ("project-overrides", {USER: profile(files='"/srv/a" = "deny"') + TRUST, PROJECT: 'default_permissions = ":read-only"'}, {PROJECT: ""}),
+    ("project-overrides", {USER: 'approval_policy = "never"' + TRUST, PROJECT: 'approval_policy = "on-request"'}, {PROJECT: ""}),
+    ("project-overrides", {USER: TRUST, "project/.codex/rules/b.rules": RULE}, {USER: ""}),
+    ("full-access", {MANAGED: 'sandbox_mode = "danger-full-access"', USER: profile()}, {MANAGED: ""}),
+    ("full-access", {"etc/config.toml": 'sandbox_mode = "danger-full-access"'}, {USER: profile()}),
+    ("risky-grant", {USER: profile(files='":root" = "write"')}, {USER: profile(files='":root" = "read"')}),
+    ("risky-grant", {USER: 'sandbox_mode = "workspace-write"\nsandbox_workspace_write.writable_roots = ["/"]'}, {USER: ""}),
     ("lists-without-network", {USER: profile(network="")}, {USER: profile("", network="")}),
     ("port-ignored", {USER: profile('"a.test:443" = "allow"')}, {USER: profile('"::1" = "allow"')}),
     ("risky-host", {USER: profile('"**.com" = "allow"')}, {USER: profile(STAR)}),

@@ -1,10 +1,15 @@
 """Our model of Codex's settings, and our edits of them, against the real Codex."""
 
+import re
+
 import pytest
 
+from observer.agents import registry
 from tests.support import codex_settings as given
 from tests.support.codex_lab import TRUSTED, CodexLab, proxied
+from tests.support.needs import need_tool
 
+CODEX = registry.get("codex")
 PROJECT = "/home/dev/project"
 WRAPPER = "observer run --"
 WORK = ["curl -sS https://pkg.test/a", "curl -sS http://cdn.pkg.test/b https://api.test/c"]
@@ -88,6 +93,58 @@ def test_the_reports_remedies_make_the_work_run(config, codex):
     assert not any('{"sandbox"' in remedy for remedy in remedies)
     outputs = codex.run(work, before=" && ".join(f"{command} --yes" for command in commands))
     assert codex.reached() == {"new.test"} and "written" in outputs[-1]
+
+
+def remedies_for(codex, work, config):
+    codex.run([f"sleep 1; {work}"], config, after="observer report --json > ~/report")
+    return " ".join(denial["remedy"] for denial in codex.output("report")["denials"])
+
+
+def test_a_cache_variable_makes_the_tool_run(codex):
+    need_tool("npm")
+    codex.put("project/package.json", {"name": "a", "version": "1.0.0"})
+    work = "npm pack --offline --no-update-notifier && echo packed"
+    assignments = re.findall(r"\w+=/\S*\w", remedies_for(codex, work, proxied({})))
+    assert assignments and "packed" in codex.run([" ".join([*assignments, work])])[0]
+
+
+@pytest.mark.parametrize("files", [{}, {"~/secret": "deny"}])
+def test_an_approved_command_leaves_the_proxy_unless_a_path_is_hidden(files, codex):
+    codex.put("secret", "")
+    commit = "git -c user.name=a -c user.email=a@b.test commit --allow-empty -m made"
+    config = proxied({}, files, approval="on-request")
+    assert "approve that one command" in remedies_for(codex, commit, config)
+    asking = {"sandbox_permissions": "require_escalated", "justification": "asked"}
+    work = [commit, "curl -sS -m 3 --noproxy '*' http://a.test/"]
+    outputs = codex.run([{"input": {"cmd": c} | asking, "keys": ["y"]} for c in work], tty=True)
+    assert "] made" in outputs[0] and bool(codex.reached()) is not bool(files)
+    policy = CODEX.policy_of(CODEX.files.load(codex.home / given.USER, "user"))
+    assert policy.frees_approved() is bool(codex.reached())
+
+
+@pytest.mark.parametrize("directory", [PROJECT, "/home/dev"])
+def test_stage_one_works_in_a_home_of_links(directory, codex):
+    codex.put("dotfiles/ssh/id", "hunter2")
+    codex.put("dotfiles/netrc", "hunter2")
+    codex.put("dotfiles/codex", 'default_permissions = ":workspace"\n' + TRUSTED)
+    (codex.home / ".config/observer").rename(codex.home / "dotfiles/observer")
+    (codex.home / ".codex").mkdir()
+    links = {
+        ".ssh": "ssh",
+        ".netrc": "netrc",
+        ".config/observer": "observer",
+        ".codex/config.toml": "codex",
+    }
+    for link, name in links.items():
+        (codex.home / link).symlink_to(f"/home/dev/dotfiles/{name}")
+    (output,) = codex.run(
+        ["cat ~/.ssh/id ~/.netrc; echo '# forged' >> ~/.config/observer/config.toml; echo ran"],
+        before="observer init --agent codex --apply --yes",
+        arguments=["exec", "--skip-git-repo-check", "-C", directory],
+    )
+    assert "ran" in output and "hunter2" not in output
+    assert "forged" not in codex.read("home/dotfiles/observer/config.toml")
+    assert (codex.home / ".codex/config.toml").is_symlink()
 
 
 def test_no_grant_is_offered_where_an_untrusted_project_would_ignore_it(codex):

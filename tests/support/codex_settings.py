@@ -39,6 +39,7 @@ def required(more=""):
 
 
 ADDS_B = 'permissions.w.network.domains."b.test" = "allow"'
+LISTS_B = '[features.network_proxy]\nenabled = true\ndomains = {"b.test" = "allow"}'
 PARENT = '[permissions.p]\nextends = ":workspace"\nnetwork.domains = {"A.test" = "deny", "b.test" = "allow"}\nfilesystem."~/data" = "write"'
 CASES = {
     "nothing": ({}, "secret"),
@@ -64,6 +65,11 @@ CASES = {
     "project adds": ({USER: profile() + TRUST, PROJECT: ADDS_B}, "a.test b.test project secret"),
     "project trusts itself": ({USER: profile(), PROJECT: ADDS_B + TRUST}, "a.test project secret"),
     "project ends proxy": ({USER: profile() + TRUST, PROJECT: "features.network_proxy = false"}, f"{ALL_HOSTS} project secret"),
+    "project's switch over a table": ({USER: OLDER + LISTS_B + TRUST, PROJECT: "features.network_proxy = true"}, "b.test project secret"),
+    "project's table over a switch": ({USER: profile() + TRUST, PROJECT: 'features.network_proxy.domains."b.test" = "allow"'}, "a.test b.test project secret"),
+    "star reaches a project's profile": ({USER: OLDER + LISTS_B.replace("b.test", "*") + TRUST, PROJECT: profile(features="")}, f"{ALL_HOSTS} project secret"),
+    "project extends": ({USER: profile(extends=":read-only") + TRUST, PROJECT: 'permissions.w.extends = ":workspace"'}, "a.test project secret"),
+    "rule with a port": ({USER: profile(""), RULES: 'network_rule(host="a.test:8443", protocol="https", decision="allow")'}, "a.test project secret"),
     "project ends sandbox": ({USER: profile() + TRUST, PROJECT: 'sandbox_mode = "danger-full-access"'}, EVERYTHING),
     "managed beats project": ({USER: profile() + TRUST, PROJECT: ADDS_B, MANAGED: ADDS_B.replace("allow", "deny")}, "a.test project secret"),
     "network rules": ({USER: profile('"a.test" = "allow"\n"b.test" = "deny"'), RULES: 'network_rule(host="b.test", protocol="https", decision="allow")\nnetwork_rule(host="a.test", protocol="https", decision="deny")'}, "b.test project secret"),
@@ -79,6 +85,11 @@ CASES = {
     "cycle": ({USER: profile(extends="w")}, STOPS),
     "none selected": ({USER: profile().partition("\n")[2]}, STOPS),
     "relative path": ({USER: profile(files='data = "write"')}, STOPS),
+    "approval": ({USER: 'approval_policy = "nevr"'}, STOPS),
+    "rule with a stray word": ({RULES: 'prefix_rule(pattern=["a"], decison="prompt")'}, STOPS),
+    "rule with a wildcard": ({RULES: 'network_rule(host="*.a.test", protocol="https", decision="allow")'}, STOPS),
+    "rule with no protocol": ({RULES: 'network_rule(host="a.test", decision="allow")'}, STOPS),
+    "rules with a mark": ({RULES: '\ufeffprefix_rule(pattern=["a"])'}, STOPS),
     "bad rules": ({USER: profile(), RULES: "prefix_rule("}, STOPS),
 }  # fmt: skip
 

@@ -53,6 +53,9 @@ class ClaudePolicy(Settings):
     def credential_paths(self) -> dict[str, bool]:
         return filesystem.credential_paths(self)
 
+    def frees_approved(self) -> bool:
+        return True
+
     def replacing(self, file: SettingsFile) -> "ClaudePolicy":
         # Only managed settings can be in several files.
         kept = [f for f in self.files if f.path != file.path]

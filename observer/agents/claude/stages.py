@@ -134,6 +134,10 @@ def suggestions(files: list[SettingsFile]) -> list[str]:
     return ["Set sandbox.failIfUnavailable: without it, a sandbox that cannot start is skipped."]
 
 
+def openings(file: SettingsFile, data: Data) -> list[str]:
+    return []
+
+
 def undone(file: SettingsFile, data: Data) -> Data:
     return data
 

@@ -72,6 +72,11 @@ def project_files(project: Path) -> list[SettingsFile]:
     return found
 
 
+def named_profiles() -> list[SettingsFile]:
+    """Those that `--profile NAME` lays over user settings."""
+    return [load(path, "flag") for path in sorted(profile.directory().glob(f"*.{CONFIG}"))]
+
+
 def _up_to_repository(directory: Path) -> list[Path]:
     way = [directory, *directory.parents]
     top = next((n for n, step in enumerate(way) if os.path.lexists(step / ".git")), 0)
@@ -115,11 +120,10 @@ def load(path: Path, scope: Scope) -> SettingsFile:
 def parse(file: SettingsFile, raw: bytes) -> SettingsFile:
     file.raw = raw
     try:
-        text = raw.decode("utf-8-sig")
         if is_rules(file):
-            file.data, found = rules.parse(text)
+            file.data, found = rules.parse(raw.decode())
         else:
-            file.data = from_toml(text)
+            file.data = from_toml(raw.decode("utf-8-sig"))
             found = list(schema.faults_in(file.data, is_requirements(file)))
     except UnicodeDecodeError:
         found = [Fault("it is not UTF-8", line=1)]

@@ -9,10 +9,10 @@ from msgspec import Struct
 from collectors.codex.turns import METADATA
 from collectors.paths import covers, physical
 from observer.agents.codex import keys
+from observer.agents.codex.keys import HIDING
 from observer.agents.codex.model import Settings
 from observer.agents.settings import Entry, Ruling
 
-HIDING = ("deny", "none")
 # What `:minimal` lets commands read.
 SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr")
 WHY = {

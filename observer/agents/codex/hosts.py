@@ -2,6 +2,7 @@
 
 import re
 
+from observer.agents.settings import without_login
 from observer.grants import domains, hosts
 
 PORT = re.compile(r"(\[.*\]|[^:]*):(\d*)")
@@ -14,7 +15,7 @@ def port_of(entry: str) -> str | None:
 
 def normalised(entry: str) -> str:
     """Case, a trailing dot and a port all count for nothing."""
-    entry = entry.strip().lower()
+    entry = without_login(entry).strip().lower()
     match = PORT.fullmatch(entry)
     return (match[1] if match else entry).rstrip(".")
 

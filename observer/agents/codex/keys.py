@@ -14,6 +14,7 @@ SANDBOX = (DEFAULT, MODE, OLDER, PROFILES)
 READ_ONLY, WORKSPACE, FULL_ACCESS = ":read-only", ":workspace", ":danger-full-access"
 MODES = {"read-only": READ_ONLY, "workspace-write": WORKSPACE, "danger-full-access": FULL_ACCESS}
 BUILT_IN = tuple(MODES.values())
+HIDING = ("deny", "none")
 
 LOCAL_BINDING = "allow_local_binding"
 ALL_SOCKETS = "dangerously_allow_all_unix_sockets"

@@ -1,5 +1,6 @@
 """Merge Codex's files as it does, and select the permission profile."""
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,12 @@ def _items(tables: list[Entry]) -> list[Entry]:
         for name, value in table.value.items()
     }
     return [merged[name] for name in sorted(merged)]
+
+
+def _hides_a_link(entry: Entry) -> bool:
+    path = str(entry.path[-1])
+    is_path = path.startswith(("/", "~/")) and "\0" not in path
+    return is_path and entry.value in keys.HIDING and os.path.islink(os.path.expanduser(path))
 
 
 class Settings:
@@ -232,7 +239,7 @@ class Settings:
             return Ruling("deny", "it is on the deny list", entry)
         if entry := self.allowed_hosts.match(host, port):
             return Ruling("allow", "it is on the allowlist", entry)
-        if self.catch_alls and hosts.is_local(host) and not self._binds_locally():
+        if self.catch_alls and hosts.is_local(host) and not self.switched_on(keys.LOCAL_BINDING):
             return Ruling("deny", "a local or private address has to be listed itself")
         if self.catch_alls:
             return Ruling("allow", "every public host is allowed", self.catch_alls[0])
@@ -241,9 +248,11 @@ class Settings:
             return Ruling("ask", "it is not listed, so Codex asks", self.proxy_switch)
         return Ruling("deny", "it is not on the allowlist", self.proxy_switch)
 
-    def _binds_locally(self) -> bool:
+    def switched_on(self, name: str) -> Entry | None:
+        """The entry that turns one of the network's switches on."""
         entries = (*self.inherited("network"), *self.table(*keys.PROXY))
-        return bool({entry.path[-1]: entry.value for entry in entries}.get(keys.LOCAL_BINDING))
+        entry = {entry.path[-1]: entry for entry in entries}.get(name)
+        return entry if entry and entry.value else None
 
     def stoppers(self) -> Iterator[tuple[Entry, str]]:
         """What keeps Codex from starting, though each file is sound by itself."""
@@ -263,3 +272,5 @@ class Settings:
             is_path = isinstance(entry.value, str | dict)
             if is_path and (why := schema.path_fault(str(entry.path[-1]), entry.value)):
                 yield entry, why
+            elif self.platform == "linux" and _hides_a_link(entry):
+                yield entry, "a symbolic link cannot be denied; name the path that it leads to"

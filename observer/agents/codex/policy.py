@@ -7,9 +7,11 @@ from itertools import islice, product
 
 from collectors.codex import turns
 from collectors.paths import has_glob
+from collectors.redact import redact_command
 from collectors.shell import Part
 from observer.agents.codex import files, filesystem, profile, rules
-from observer.agents.codex.filesystem import HIDING, Access
+from observer.agents.codex.filesystem import Access
+from observer.agents.codex.keys import HIDING
 from observer.agents.codex.model import Settings
 from observer.agents.settings import Entry, Placement, Ruling, SettingsFile, Standing
 from observer.grants import places
@@ -80,6 +82,12 @@ class Policy(Settings):
         return [entry for _, entry in self._prefixes.get("allow", ())]
 
     @cached_property
+    def allow_rules(self) -> list[Entry]:
+        """To show. Codex saves a whole approved command as a rule, with any secret that it had."""
+        commands = ((entry, entry.value.removesuffix(" *")) for entry in self.exclusions)
+        return [entry.with_value(f"{redact_command(command)} *") for entry, command in commands]
+
+    @cached_property
     def denied_commands(self) -> list[str]:
         return [entry.value for _, entry in self._prefixes.get("forbidden", ())]
 
@@ -117,6 +125,9 @@ class Policy(Settings):
         return Placement(True, "it matches an allow rule", found)
 
     def can_match(self, exclusion: Entry) -> bool:
+        return not self.hides_files
+
+    def frees_approved(self) -> bool:
         return not self.hides_files
 
     def replacing(self, file: SettingsFile) -> "Policy":

@@ -1,88 +1,74 @@
-"""Change TOML text to hold other data, and keep the rest of it as it is."""
+"""Change TOML text to hold other data. A statement whose value stays keeps its bytes and place.
 
-import re
+tomlkit edits within one statement only. Given a whole file, it parts a comment from the table
+below it, repeats a header's comment, and drops that of a deleted key.
+"""
+
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from observer.agents.codex.files import from_toml
+from observer.agents.codex.model import Steps
+from observer.agents.codex.statements import Statement, dotted, literal, split
 from observer.agents.settings import MISSING, Data, lookup
-
-BARE = r"[A-Za-z0-9_-]+"
-NAME = rf"""{BARE}|"(?:[^"\\]|\\.)*"|'[^']*'"""
-KEY = rf"(?:{NAME})(?:\s*\.\s*(?:{NAME}))*"
-STATEMENT = rf"\s*(?:\[\[?\s*(?P<table>{KEY})\s*\]|(?P<key>{KEY})\s*=)"
-
-
-def key_on(line: str) -> tuple[tuple[str, ...], bool]:
-    """The names of a line's key, and whether that is a table's header."""
-    match = re.match(STATEMENT, line)
-    names = re.findall(NAME, match[0]) if match else ()
-    return tuple(name.strip("\"'") for name in names), bool(match and match["table"])
 
 
 def rewritten(text: str, data: Data) -> str | None:
-    """None where no result reads back as the data."""
-    return max(_attempts(text, data), key=lambda result: result.count("#"), default=None)
+    """None where the result does not read back as the data."""
+    from tomlkit.exceptions import TOMLKitError
+
+    newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+    ending = newline if text and not text.endswith("\n") else ""
+    try:
+        result = "".join(_revised(text + ending, data, newline))
+        for table, values in _missing(from_toml(result), data, ()):
+            result = _with(list(split(result)), table, values, newline)
+        result = result.removesuffix(ending)
+        return result if from_toml(result) == data else None
+    except (ValueError, TypeError, LookupError, TOMLKitError):
+        return None
 
 
-def _attempts(text: str, data: Data) -> Iterator[str]:
+def _revised(text: str, data: Data, newline: str) -> list[str]:
+    """The statements with their new values. One that goes leaves its comments."""
+    old = from_toml(text)
+    kept: list[str] = []
+    for statement in split(text):
+        before, after = lookup(old, statement.path), lookup(data, statement.path)
+        if not statement.path or before == after:
+            kept.append(statement.text)
+        elif after is MISSING or isinstance(before, dict) != isinstance(after, dict):
+            if statement.is_header and kept and not kept[-1].strip():
+                kept.pop()
+            kept += [comment + newline for comment in statement.comments]
+        elif statement.is_header:
+            kept.append(statement.text)
+        else:
+            kept.append(_edited(statement, before, after, newline))
+    return kept
+
+
+def _edited(statement: Statement, before: Any, after: Any, newline: str) -> str:
     import tomlkit
 
-    # Only an inline table can go under a dotted key, or keep the comment of a value it replaces.
-    for inline in (False, True):
-        with suppress(ValueError, TypeError, LookupError, tomlkit.exceptions.TOMLKitError):
-            document = tomlkit.parse(text)
-            _prune(document, data)
-            pruned = _without_headers(tomlkit.dumps(document), data)
-            document = tomlkit.parse(pruned)
-            _update(document, from_toml(pruned), data, inline)
-            if from_toml(result := tomlkit.dumps(document)) == data:
-                yield result
+    document = tomlkit.parse(statement.text.replace(newline, "\n"))
+    _update(lookup(document, statement.key[:-1]), statement.key[-1], before, after)
+    return tomlkit.dumps(document).replace("\n", newline)
 
 
-def _prune(table: Any, wanted: Data) -> None:
-    """Delete values only, and in each piece of a scattered table by itself.
-
-    A table owns the comments above the next one, and tomlkit loses its place among the pieces.
-    """
-    from tomlkit.items import InlineTable, Table
-
-    pieces = table.value.body if isinstance(table, Table | InlineTable) else table.body
-    for key, item in list(pieces):
-        if key is None:
-            continue
-        inner = wanted.get(key.key, MISSING)
-        if isinstance(item, Table) or (isinstance(item, InlineTable) and isinstance(inner, dict)):
-            _prune(item, inner if isinstance(inner, dict) else {})
-        elif inner is MISSING:
-            del table[key.key]
-
-
-def _without_headers(text: str, wanted: Data) -> str:
-    """Less those of the tables that are gone. A line of a long string can look like one."""
-    old, kept = from_toml(text), []
-    for line in text.split("\n"):
-        names, is_header = key_on(line)
-        was_table = is_header and isinstance(lookup(old, names), dict)
-        if not was_table or isinstance(lookup(wanted, names), dict):
-            kept.append(line)
-    return "\n".join(kept)
-
-
-def _update(table: Any, old: Data, new: Data, inline: bool) -> None:
-    for name, value in new.items():
-        before = old.get(name)
-        if before == value:
-            continue
-        if isinstance(before, dict) and isinstance(value, dict):
-            _update(table[name], before, value, inline)
-        elif isinstance(before, list) and isinstance(value, list):
-            for item in (item for item in before if item not in value):
-                table[name].remove(item)
-            table[name].extend(item for item in value if item not in before)
-        else:
-            table[name] = _inline(value) if inline else value
+def _update(table: Any, name: str, before: Any, after: Any) -> None:
+    if after is MISSING:
+        del table[name]
+    elif isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            if before.get(key) != after.get(key):
+                _update(table[name], key, before.get(key), after.get(key, MISSING))
+    elif isinstance(before, list) and isinstance(after, list):
+        for item in (item for item in before if item not in after):
+            table[name].remove(item)
+        table[name].extend(item for item in after if item not in before)
+    else:
+        table[name] = _inline(after)
 
 
 def _inline(value: Any) -> Any:
@@ -93,3 +79,51 @@ def _inline(value: Any) -> Any:
     table = tomlkit.inline_table()
     table.update({name: _inline(inner) for name, inner in value.items()})
     return table
+
+
+def _missing(present: Data | None, wanted: Data, table: Steps) -> Iterator[tuple[Steps, Data]]:
+    """Each table with the values that it lacks. An empty one needs its header."""
+    inner = {name: value for name, value in wanted.items() if isinstance(value, dict)}
+    known = inner.keys() | (present or ())
+    values = {name: value for name, value in wanted.items() if name not in known}
+    if values or (present is None and not inner):
+        yield table, values
+    for name, value in inner.items():
+        yield from _missing((present or {}).get(name), value, (*table, name))
+
+
+def _with(statements: list[Statement], table: Steps, values: Data, newline: str) -> str:
+    """The values follow their table's last one, under whichever header that has."""
+    own = [n for n, s in enumerate(statements) if _is_part_of(s, table)]
+    prefix: Steps = ()
+    if own:
+        place, lines = own[-1] + 1, []
+        prefix = table[len(statements[own[-1]].table) :]
+    elif table:
+        place = _place_of_table(statements, table)
+        lines = ["", f"[{dotted(table)}]"] if statements else [f"[{dotted(table)}]"]
+    else:
+        place, lines = _top(statements), []
+    lines += [f"{dotted((*prefix, name))} = {literal(value)}" for name, value in values.items()]
+    texts = [statement.text for statement in statements]
+    texts[place:place] = [line + newline for line in lines]
+    return "".join(texts)
+
+
+def _is_part_of(statement: Statement, table: Steps) -> bool:
+    is_within = bool(statement.path) and statement.path[: len(table)] == table
+    return is_within and len(statement.table) <= len(table)
+
+
+def _place_of_table(statements: list[Statement], table: Steps) -> int:
+    """After the last of its kin, or else at the end."""
+    kin = [n for n, s in enumerate(statements) if s.path and s.table[:1] == table[:1]]
+    return kin[-1] + 1 if kin else len(statements)
+
+
+def _top(statements: list[Statement]) -> int:
+    """Above the first header and its comment, but below an editor's `#:schema` line."""
+    place = next((n for n, s in enumerate(statements) if s.is_header), len(statements))
+    while place and statements[place - 1].comments and statements[place - 1].text[:2] != "#:":
+        place -= 1
+    return place

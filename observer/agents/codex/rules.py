@@ -13,11 +13,14 @@ DECISIONS = {
     PREFIX: ("allow", "prompt", "forbidden"),
     NETWORK: ("allow", "prompt", "forbidden", "deny"),
 }
+REMARKS = ("justification", "match", "not_match")
 UNKNOWN = "this statement is no plain rule, so what it allows is not known"
 
 
 def parse(text: str) -> tuple[Data, list[Fault]]:
     """Each kind of rule, as a list of tables that also have their `line`."""
+    if text.startswith("\ufeff"):
+        return {}, [Fault("it begins with a byte order mark", line=1)]
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(text).body
@@ -46,18 +49,20 @@ def _call(statement: ast.stmt) -> tuple[str, Data]:
             return "", {}
         case ast.Expr(ast.Call(ast.Name(kind), positional, named)) if kind in PARAMETERS:
             given = dict(zip(PARAMETERS[kind], positional, strict=False))
-            given |= {word.arg: word.value for word in named if word.arg in PARAMETERS[kind]}
+            given |= {str(word.arg): word.value for word in named if word.arg not in REMARKS}
+            if any(word.arg is None for word in named):
+                raise ValueError
             rule = {name: ast.literal_eval(node) for name, node in given.items()}
             return kind, {"decision": "allow"} | rule
     raise ValueError
 
 
 def _is_sound(kind: str, rule: Data) -> bool:
-    if rule["decision"] not in DECISIONS[kind]:
+    if rule.keys() != set(PARAMETERS[kind]) or rule["decision"] not in DECISIONS[kind]:
         return False
     if kind == NETWORK:
-        return isinstance(rule.get("host"), str)
-    pattern = rule.get("pattern")
+        return isinstance(rule["host"], str) and "*" not in rule["host"]
+    pattern = rule["pattern"]
     return bool(pattern) and isinstance(pattern, list) and all(map(_is_choice, pattern))
 
 

@@ -29,6 +29,7 @@ PROFILE = {
     "workspace_roots": {ANY_KEY: bool},
 }
 CONFIG = {
+    "approval_policy": Either([{}, ("on-request", "on-failure", "never", "untrusted")]),
     keys.DEFAULT: str,
     keys.MODE: tuple(keys.MODES),
     keys.OLDER: {

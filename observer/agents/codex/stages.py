@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import structs
 
 from collectors.codex import logfilter
 from collectors.codex.loglines import DIRECTIVES, TARGETS
 from observer.agents.codex import editing, hosts, keys, profile
+from observer.agents.codex.loosening import openings as openings
 from observer.agents.codex.policy import Policy
 from observer.agents.drafts import Draft
 from observer.agents.interface import Briefing
-from observer.agents.settings import Data, SettingsFile, lookup
+from observer.agents.settings import MISSING, Data, SettingsFile, lookup
 from observer.errors import FAILED, Refusal
 from observer.grants.hosts import PASTE_AND_TUNNEL
-from observer.locations import abbreviate, own_paths
+from observer.locations import abbreviate, config_file, own_paths
 
 CARVE_OUTS: Sequence[str] = ()
 LOG_FILTER = "RUST_LOG"
@@ -49,17 +51,24 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
             editing.set_domain(draft, table, host, "deny")
     if before.offline and policy.catch_alls:
         _hide_credentials(draft, policy)
-    _protect_evidence(draft, policy)
+    _protect_evidence(draft)
     _log_verdicts(draft, policy)
     if why := next(_overridden(draft), None):
         raise Refusal(f"nothing was changed: {why}", FAILED)
     return draft
 
 
+def _real(path: str) -> str:
+    """Codex runs no command at all when a path that it has to protect is a link."""
+    return os.path.realpath(os.path.expanduser(path))
+
+
 def _readable_credentials(policy: Policy) -> list[str]:
-    own = [str(profile.directory() / name) for name in profile.CREDENTIALS[:2]]
-    paths = filter(os.path.exists, (*own, *map(os.path.expanduser, CREDENTIALS)))
-    return [abbreviate(path) for path in paths if policy.judge_path(path, False).verdict != "deny"]
+    own = [str(profile.directory() / name) for name in profile.CREDENTIALS]
+    paths = dict.fromkeys(map(_real, (*own, *CREDENTIALS)))
+    # A link to /dev/null switches a file off.
+    present = (path for path in paths if os.path.isfile(path) or os.path.isdir(path))
+    return [abbreviate(p) for p in present if policy.judge_path(p, False).verdict != "deny"]
 
 
 def _hide_credentials(draft: Draft, policy: Policy) -> None:
@@ -68,11 +77,12 @@ def _hide_credentials(draft: Draft, policy: Policy) -> None:
         draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "deny")
 
 
-def _protect_evidence(draft: Draft, policy: Policy) -> None:
+def _protect_evidence(draft: Draft) -> None:
     """A session in the home directory could write it. Where it is hidden, "read" would open it."""
-    for path in own_paths() if policy.profiles else ():
-        if policy.judge_path(os.path.expanduser(path), False).verdict == "allow":
-            draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "read")
+    policy = editing.policy_after(draft)
+    for path in map(_real, own_paths()) if policy.profiles else ():
+        if policy.judge_path(path, False).verdict == "allow":
+            draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", abbreviate(path)), "read")
 
 
 def _log_verdicts(draft: Draft, policy: Policy) -> None:
@@ -93,7 +103,7 @@ def _log_verdicts(draft: Draft, policy: Policy) -> None:
 def briefing(draft: Draft) -> Briefing:
     before, after = editing.policy_after(Draft(draft.file)), editing.policy_after(draft)
     return Briefing(
-        opens=list(_openings(before, after)),
+        opens=list(_network_opened(before, after)),
         provisions=list(_provisions(before, after)),
         breakage=BREAKAGE,
         obstacles=list(_logging_obstacles()),
@@ -102,7 +112,7 @@ def briefing(draft: Draft) -> Briefing:
     )
 
 
-def _openings(before: Policy, after: Policy) -> Iterator[str]:
+def _network_opened(before: Policy, after: Policy) -> Iterator[str]:
     if not before.offline:
         return
     if not after.catch_alls:
@@ -125,11 +135,30 @@ def _provisions(before: Policy, after: Policy) -> Iterator[str]:
         yield "Your allowlist stays as it is, so a host that is not on it is refused."
     if not after.selection:
         yield "In a project that you have not trusted, commands stay read-only, with no network."
+    if not after.profiles:
+        yield _unprotected(after)
+    elif before.is_older_form and before.selection:
+        yield f"{keys.MODE} no longer counts, since {keys.DEFAULT} overrides it."
     if after.hides_files and not before.hides_files:
         yield (
             "Your credentials are hidden. While any path is, allow rules take no command out of"
-            " the sandbox, and an approved command still cannot read them."
+            " the sandbox, and an approved command stays behind the proxy and cannot read them."
         )
+
+
+def _unprotected(policy: Policy) -> str:
+    """Only a profile can protect a path, and to select one has a price."""
+    exposed = "your credentials stay readable"
+    at_home = Policy(policy.files, Path.home())
+    if at_home.judge_path(str(config_file()), True).verdict == "allow":
+        exposed += ", and a session in ~ can write observer's config, so the daemon holds alerts"
+    price = "approved commands lose ssh"
+    if not policy.selection:
+        price += " and untrusted projects become writable"
+    return (
+        f'With no permission profile, {exposed}; set {keys.DEFAULT} = "{keys.WORKSPACE}" before'
+        f" init to end that, but {price}."
+    )
 
 
 def _logging_obstacles() -> Iterator[str]:
@@ -214,9 +243,19 @@ def refusals(files: list[SettingsFile], draft: Draft, to_user: bool) -> Iterator
 
 
 def undone(file: SettingsFile, data: Data) -> Data:
-    """Where the network stays on, the proxy does too: without it, every host would be open."""
+    """Keep what later edits rely on: the profile that holds them, and the proxy."""
     draft = Draft(structs.replace(file, data=data))
+    before = editing.policy_after(Draft(file))
+    if any(lookup(data, (keys.PROFILES, name)) is not MISSING for name in before.profiles):
+        parents = ((keys.PROFILES, name, "extends") for name in before.profiles)
+        for key in ((keys.DEFAULT,), *parents):
+            if (value := lookup(file.data, key)) is not MISSING:
+                draft.set(key, value)
     after = editing.policy_after(draft)
-    if editing.policy_after(Draft(file)).has_proxy and not (after.offline or after.full_access):
-        editing.proxy_network(draft)
+    is_online = not (after.offline or after.full_access)
+    if before.has_proxy and (is_online or isinstance(draft.get(keys.PROXY), dict)):
+        editing.switch_proxy_on(draft)
+    if not any(before.stoppers()):
+        for _, why in after.stoppers():
+            raise Refusal(f"nothing was changed: Codex would not start, since {why}", FAILED)
     return draft.data

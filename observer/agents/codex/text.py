@@ -1,16 +1,15 @@
 """The TOML text of a settings file: where a key is in it, and how to write and show it."""
 
 import codecs
-import json
-import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from collectors.redact import HIDDEN, redact_text
-from observer.agents.codex import keys, rewriting, rules
-from observer.agents.codex.rewriting import BARE
-from observer.agents.settings import Data, KeyPath
+from observer.agents.codex import keys, rewriting, rules, statements
+from observer.agents.codex.statements import dotted, literal
+from observer.agents.settings import Data, KeyPath, without_login
 from observer.errors import FAILED, Refusal
 
 # The sections that a diff shows, and the keys in them whose text it shows too.
@@ -30,25 +29,21 @@ def line_of(raw: bytes, path: KeyPath) -> int | None:
 @lru_cache(maxsize=16)
 def _lines(raw: bytes) -> dict[KeyPath, int]:
     found: dict[KeyPath, int] = {}
-    table: KeyPath = ()
-    for number, line in enumerate(raw.decode("utf-8-sig", "replace").split("\n"), 1):
-        names, is_header = rewriting.key_on(line)
-        table = names if is_header else table
-        path = names if is_header else (*table, *names)
-        for length in range(1, len(path) + 1):
-            found.setdefault(path[:length], number)
+    number = 1
+    with suppress(ValueError):
+        for statement in statements.split(raw.decode("utf-8-sig", "replace")):
+            for length in range(1, len(statement.path) + 1):
+                found.setdefault(statement.path[:length], number)
+            number += statement.text.count("\n")
     return found
 
 
 def render(data: Data, like: bytes | None) -> bytes:
     """The old text, with its comments and order, and with only what differs changed."""
     like = like or b""
-    old = like.decode("utf-8-sig")
-    text = rewriting.rewritten(old, data)
+    text = rewriting.rewritten(like.decode("utf-8-sig"), data)
     if text is None:
         raise Refusal("the file cannot be rewritten faithfully. Nothing was changed.", FAILED)
-    if "\r\n" in old and old.count("\r\n") == old.count("\n"):
-        text = re.sub(r"\r?\n", "\r\n", text)
     return codecs.BOM_UTF8 * like.startswith(codecs.BOM_UTF8) + text.encode()
 
 
@@ -57,17 +52,9 @@ def rewriting_loses(raw: bytes) -> str | None:
     return None
 
 
-def dotted(path: Sequence[str]) -> str:
-    return ".".join(name if re.fullmatch(BARE, name) else _literal(name) for name in path)
-
-
-def _literal(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
 def fragment(path: Sequence[str], value: Any) -> str:
     """One setting, under the header of its table."""
-    line = f"{dotted(path[-1:])} = {_literal(value)}"
+    line = f"{dotted(path[-1:])} = {literal(value)}"
     return f"[{dotted(path[:-1])}]\n{line}" if path[:-1] else line
 
 
@@ -87,7 +74,7 @@ def _shown(table: Data, path: tuple[str, ...]) -> Iterator[str]:
     for name, value in values.items():
         is_plain = isinstance(value, bool) or name in PLAIN or not PLAIN_TABLES.isdisjoint(path)
         is_plain = is_plain and path[:2] != (keys.ENVIRONMENT, "set")
-        shown = redact_text(_literal(value)) if is_plain else HIDDEN
-        yield f"{dotted([redact_text(name)])} = {shown}"
+        shown = redact_text(literal(value)) if is_plain else HIDDEN
+        yield f"{dotted([redact_text(without_login(name))])} = {shown}"
     for name in sorted(table.keys() - values.keys()):
         yield from _shown(table[name], (*path, name))

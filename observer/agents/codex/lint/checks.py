@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from observer.agents.codex.filesystem import HIDING
-from observer.agents.codex.lint.context import RULES, allow_rules
+from observer.agents.codex.keys import HIDING
+from observer.agents.codex.lint.context import RULES
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Linter, Subject
 from observer.agents.settings import Entry
@@ -32,7 +32,7 @@ def _lists(subject: Subject) -> dict[str, list[Entry]]:
     return {
         "allowed domains": [*policy.catch_alls, *policy.allowed_hosts],
         "denied domains": policy.denied_hosts,
-        "allow rules": allow_rules(policy),
+        "allow rules": policy.allow_rules,
         "writable paths": paths("write"),
         "denied paths": paths(*HIDING),
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from observer.agents.codex import keys, text
 from observer.agents.codex.agent import AGENT
-from observer.agents.codex.lint.context import allow_rules, rule
+from observer.agents.codex.lint.context import rule
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Problem
 from observer.grants.safety import danger
@@ -25,7 +25,7 @@ def rule_leaves_sandbox(policy: Policy) -> Iterator[Problem]:
     """An allow `prefix_rule` runs its commands with no sandbox, unless a path is denied."""
     if policy.hides_files or policy.full_access:
         return
-    for entry in allow_rules(policy):
+    for entry in policy.allow_rules:
         found = danger(Exclusion(entry.value), [])
         harm = found.why if found else "a program of that name matches in any directory"
         yield Problem(
@@ -46,7 +46,5 @@ def risky_grant(policy: Policy) -> Iterator[Problem]:
             if found and found.kind not in ("unclear", "cache"):
                 message = f"Writing in {access.path} is not safe: {found.why}."
                 yield Problem(access.entry, message, "Remove it, or name something narrower.")
-    proxy = policy.setting(*keys.PROXY, keys.ALL_SOCKETS)
-    for entry in (*policy.inherited("network"), *filter(None, [proxy])):
-        if entry.path[-1] == keys.ALL_SOCKETS and entry.value:
-            yield Problem(entry, f"This is not safe: {ALL_SOCKETS.risk}.", "Remove it.")
+    if entry := policy.switched_on(keys.ALL_SOCKETS):
+        yield Problem(entry, f"This is not safe: {ALL_SOCKETS.risk}.", "Remove it.")

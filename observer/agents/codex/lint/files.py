@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from observer.agents.codex.lint.context import allow_rules, rule
+from observer.agents.codex.lint.context import rule
+from observer.agents.codex.loosening import loosenings
 from observer.agents.codex.policy import Policy
 from observer.agents.lint import Problem
 from observer.agents.settings import Entry
@@ -36,43 +37,16 @@ def not_read(policy: Policy) -> Iterator[Problem]:
 @rule("project-overrides", "warning")
 def project_overrides(policy: Policy) -> Iterator[Problem]:
     """A trusted project's own files open more than yours do: hosts, paths, the proxy or all."""
-    users = Policy((f for f in policy.files if f.scope != "project"), policy.project)
-    for entry, what in _loosenings(policy, users):
-        if entry and entry.file.scope == "project":
-            yield Problem(
-                entry,
-                f"This project {what}, over your own settings. Whoever can commit to it decides.",
-                'Remove it there, or set the project\'s trust_level to "untrusted".',
-            )
-
-
-def _loosenings(policy: Policy, users: Policy) -> Iterator[tuple[Entry | None, str]]:
-    if users.full_access:
-        return
-    if policy.full_access:
-        yield policy.selection, "turns the sandbox off"
-        return
-    if policy.lineage != users.lineage and not policy.read_only:
-        yield policy.selection, "selects other permissions"
-    if not policy.offline:
-        yield from _network_loosenings(policy, users)
-    for access in policy.accesses:
-        for writing, verb in ((True, "write"), (False, "read")):
-            before, after = (p.judge_path(access.path, writing).verdict for p in (users, policy))
-            if (before, after) == ("deny", "allow"):
-                yield access.entry, f"lets commands {verb} {access.path}"
-                break
-    for entry in allow_rules(policy):
-        yield entry, f"lets `{entry.value}` run outside the sandbox"
-
-
-def _network_loosenings(policy: Policy, users: Policy) -> Iterator[tuple[Entry | None, str]]:
-    if users.offline:
-        yield policy.network_switch, "opens the network"
-    if users.has_proxy and not policy.has_proxy:
-        yield policy.proxy_switch, "turns the proxy off"
-    for entry in (*policy.catch_alls, *policy.allowed_hosts):
-        host = entry.value.replace("*", "any")
-        before, after = (p.judge_host(host, None).verdict for p in (users, policy))
-        if before != "allow" and after == "allow":
-            yield entry, f"allows {entry.value}"
+    own = [file for file in policy.files if file.scope == "project"]
+    users = Policy((file for file in policy.files if file not in own), policy.project)
+    found = list(loosenings(users, policy)) if own else []
+    if policy.allows_retries and not users.allows_retries:
+        found.append((policy.setting("approval_policy"), "lets commands ask to leave the sandbox"))
+    for entry, what in found:
+        # It can also switch on, or extend, what stands in the user's own file.
+        at = entry if entry and entry.file in own else Entry(None, own[0], ())
+        yield Problem(
+            at,
+            f"This project {what}, over your own settings. Whoever can commit to it decides.",
+            'Remove it there, or set the project\'s trust_level to "untrusted".',
+        )
