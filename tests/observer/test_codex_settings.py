@@ -1,5 +1,6 @@
 """Codex's settings: what they come to, how they are edited, and what `doctor` finds."""
 
+import os
 import subprocess
 import tomllib
 
@@ -293,6 +294,8 @@ def test_stage_two_is_refused_where_its_list_would_do_nothing(files, put):
         (profile(features=""), Host("b.test"), False),
         ("", WritePath("~/data"), True),
         ('sandbox_mode = "read-only"', WritePath("~/data"), False),
+        (profile(extends=":read-only"), WritePath("~/data"), False),
+        (profile(extends=":read-only", files='"~/a" = "write"'), WritePath("~/data"), True),
     ],
 )
 def test_fix_never_opens_a_closed_network_or_a_read_only_sandbox(text, grant, is_offered, put):
@@ -355,6 +358,20 @@ def test_a_log_filter_of_the_users_is_kept_and_pointed_out(put, home):
     put({".codex/.env": "RUST_LOG=warn\n"})
     assert "hosts are missed" in " ".join(home.run(*INIT).stdout.split())
     assert (home.path / ".codex/.env").read_text() == "RUST_LOG=warn\n"
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.touch(0o400)])
+def test_a_dotenv_that_cannot_be_edited_is_left_alone(make, put, home):
+    make(path := home.path / ".codex/.env")
+    inode = path.stat().st_ino
+    assert "hosts are missed" in " ".join(home.run(*INIT).stdout.split())
+    assert path.stat().st_ino == inode
+
+
+def test_user_settings_are_no_projects_by_another_way(put, home):
+    (home.path / "link").symlink_to(".")
+    for way in ("project/..", "link"):
+        assert CODEX.files.scope_of(home.path / way / USER) == "user"
 
 
 def test_the_managed_file_is_a_closed_list(put, home, monkeypatch):

@@ -41,7 +41,8 @@ def scope_of(path: Path) -> Scope:
 
 def _project_above(path: Path) -> Path | None:
     holder = path.parent.parent if path.suffix == ".rules" else path.parent
-    is_users = holder in (profile.directory(), Path.home() / ".codex")
+    users = map(os.path.realpath, (profile.directory(), Path.home() / ".codex"))
+    is_users = os.path.realpath(holder) in users
     return holder.parent if holder.name == ".codex" and not is_users else None
 
 

@@ -129,10 +129,6 @@ class Settings:
     def full_access(self) -> bool:
         return self.lineage == [keys.FULL_ACCESS]
 
-    @cached_property
-    def read_only(self) -> bool:
-        return self.lineage == [keys.READ_ONLY]
-
     def inherited(self, *path: str) -> list[Entry]:
         """The entries of a table in the selected profile, with its ancestors' first."""
         names = reversed(self.profiles)

@@ -9,7 +9,7 @@ from collectors.codex import turns
 from collectors.paths import has_glob
 from collectors.redact import redact_command
 from collectors.shell import Part
-from observer.agents.codex import files, filesystem, profile, rules
+from observer.agents.codex import files, filesystem, keys, profile, rules
 from observer.agents.codex.filesystem import Access
 from observer.agents.codex.keys import HIDING
 from observer.agents.codex.model import Settings
@@ -49,6 +49,12 @@ class Policy(Settings):
     @cached_property
     def accesses(self) -> list[Access]:
         return filesystem.accesses(self)
+
+    @cached_property
+    def read_only(self) -> bool:
+        """Also under a profile that only adds the network, as stage 1's does."""
+        is_writable = any(access.level == "write" for access in self.accesses)
+        return self.lineage[-1] == keys.READ_ONLY and not is_writable
 
     @cached_property
     def hides_files(self) -> bool:

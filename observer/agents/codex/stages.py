@@ -1,6 +1,7 @@
 """What each stage of the rollout does to config.toml. Stage 1 opens a network that was closed."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from observer.locations import abbreviate, config_file, own_paths
 
 CARVE_OUTS: Sequence[str] = ()
 LOG_FILTER = "RUST_LOG"
+LOG_LINE = f"{LOG_FILTER}=error,{DIRECTIVES}"
 CREDENTIALS = ("~/.aws/credentials", "~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials")
 BREAKAGE = (
     "Behind the proxy, ssh and git over ssh fail, and loopback is refused unless it is listed.",
@@ -89,15 +91,21 @@ def _log_verdicts(draft: Draft, policy: Policy) -> None:
     # A session that does without the daemon keeps a log only where this is set.
     if not policy.setting(keys.LOG_DIRECTORY):
         draft.set(keys.LOG_DIRECTORY, abbreviate(profile.directory() / "log"))
-    if logfilter.in_dotenv(profile.directory()) is not None:
+    if logfilter.in_dotenv(profile.directory()) is not None or _is_dotenv_locked():
         return
-    draft.first_lines[profile.directory() / ".env"] = f"{LOG_FILTER}=error,{DIRECTIVES}"
+    draft.first_lines[profile.directory() / ".env"] = LOG_LINE
     # Commands would inherit it. The two forms do not mix, and a list replaces a lower layer's.
     excluded = policy.setting(keys.ENVIRONMENT, "exclude")
     if policy.setting(keys.ENVIRONMENT, "filters"):
         draft.merge((keys.ENVIRONMENT, "filters", LOG_FILTER), "exclude")
     elif not excluded or excluded.file.scope == "user":
         draft.add((keys.ENVIRONMENT, "exclude"), LOG_FILTER)
+
+
+def _is_dotenv_locked() -> bool:
+    """It can be read-only, or the pipe of a password manager."""
+    path = profile.directory() / ".env"
+    return path.exists() and not (path.is_file() and path.stat().st_mode & stat.S_IWUSR)
 
 
 def briefing(draft: Draft) -> Briefing:
@@ -163,8 +171,10 @@ def _unprotected(policy: Policy) -> str:
 
 def _logging_obstacles() -> Iterator[str]:
     theirs = logfilter.in_dotenv(profile.directory())
-    if theirs is not None and not all(logfilter.shows(theirs, target) for target in TARGETS):
-        name = abbreviate(profile.directory() / ".env")
+    name = abbreviate(profile.directory() / ".env")
+    if theirs is None and _is_dotenv_locked():
+        yield f"{name} cannot be edited, so hosts are missed until it has {LOG_LINE}."
+    elif theirs is not None and not all(logfilter.shows(theirs, target) for target in TARGETS):
         yield f"{name} sets {LOG_FILTER}, so hosts are missed until you append ,{DIRECTIVES} to it."
 
 
