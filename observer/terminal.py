@@ -28,8 +28,10 @@ def printable(text: object) -> str:
 
 
 def width(text: str) -> int:
-    if text.isascii():
-        return len(text)
+    return len(text) if text.isascii() else _wide(text)
+
+
+def _wide(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
@@ -52,8 +54,9 @@ def clip(text: object, room: int, keep_end: bool = False) -> str:
 def wrap(text: object, first: str = "", rest: str | None = None) -> Iterator[str]:
     """Break untrusted text at spaces, and inside a word only when it has a line to itself."""
     rest = " " * len(first) if rest is None else rest
-    line, empty = first, True
-    for word in WORD.findall(printable(text)):
+    line, empty, text = first, True, printable(text)
+    width = len if f"{first}{rest}{text}".isascii() else _wide
+    for word in WORD.findall(text) if "`" in text else text.split():
         if not empty and width(line) + 1 + width(word) > WIDTH:
             yield line.rstrip()
             line, empty = rest, True
@@ -84,16 +87,18 @@ def table(
     header: Sequence[str], rows: Iterable[Sequence[object]], flexible: int = 0
 ) -> Iterator[str]:
     """Align columns. The `flexible` one gives way when they do not fit."""
-    cells = [list(header), *([printable(cell) for cell in row] for row in rows)]
-    sizes = [max(width(row[column]) for row in cells) for column in range(len(header))]
+    cells = [tuple(header), *(tuple(map(printable, row)) for row in rows)]
+    sizes = [max(map(width, column)) for column in zip(*cells, strict=True)]
     sizes[flexible] -= min(max(sum(sizes) + 2 * (len(sizes) - 1) - WIDTH, 0), sizes[flexible] - 8)
     for row in cells:
-        fitted = [clip(cell, size, keep_end=True) for cell, size in zip(row, sizes, strict=True)]
-        padded = (
-            cell + " " * (size - width(cell)) for cell, size in zip(fitted, sizes, strict=True)
-        )
-        line = "  ".join(padded).rstrip()
+        is_plain = len(row[flexible]) <= sizes[flexible] and "".join(row).isascii()
+        line = "  ".join(map(str.ljust if is_plain else _fit, row, sizes)).rstrip()
         yield paint(line, bold=True) if row is cells[0] else line
+
+
+def _fit(cell: str, size: int) -> str:
+    cell = clip(cell, size, keep_end=True)
+    return cell + " " * (size - width(cell))
 
 
 def coloured() -> bool:

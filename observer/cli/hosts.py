@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -171,15 +171,17 @@ def _table(usage: Usage) -> Iterator[str]:
     rare = [name for name in ("declared", "unresolved") if any(getattr(u, name) for u in uses)]
     counted = ("reached", "denied", *rare, *["machines"] * isinstance(usage, Team))
     header = ("HOST", "PORTS", *map(str.upper, counted))
-    rows = host_rows(usage)
-    cells = ((r["host"], ",".join(map(str, r["ports"])), *map(r.get, counted)) for r in rows)
+    notes: list[str] = []
+
+    def cells(row: Row) -> tuple[object, ...]:
+        sample = f": {row['command']}" if row["command"] else ""
+        notes.append(_note(f"  {_context(row)}{sample}"))
+        return row["host"], ",".join(map(str, row["ports"])), *map(row.get, counted)
+
     if uses:
-        lines = table(header, cells)
+        lines = table(header, map(cells, host_rows(usage)))
         yield next(lines)
-        for line, row in zip(lines, host_rows(usage), strict=True):
-            yield line
-            sample = f": {row['command']}" if row["command"] else ""
-            yield paint(clip(f"  {_context(row)}{sample}", WIDTH), dim=True)
+        yield from chain.from_iterable(zip(lines, notes, strict=True))
         yield ""
     elif not usage.unobservable:
         yield f"No hosts were seen {usage.window.phrase}."
@@ -188,11 +190,21 @@ def _table(usage: Usage) -> Iterator[str]:
         yield "Where verdicts were not captured, hosts that a rule allowed are not counted."
 
 
+@lru_cache(maxsize=1024)
+def _note(text: str) -> str:
+    return paint(clip(text, WIDTH), dim=True)
+
+
+@lru_cache(maxsize=1024)
+def _days(first: float, last: float) -> str:
+    return " to ".join(dict.fromkeys(str(iso(end))[:10] for end in (first, last)))
+
+
 def _context(row: Row) -> str:
     ends = row["first"], row["last"]
     # Bundles have UTC days, and no sessions or projects.
     if "machines" in row:
-        return " to ".join(dict.fromkeys(str(iso(end))[:10] for end in ends))
+        return _days(*ends)
     when = " to ".join(dict.fromkeys(local(end, "%m-%d %H:%M") for end in ends))
     counts = (plural(len(row[f"{noun}s"]), noun) for noun in ("session", "project"))
     return ", ".join([when, *counts])

@@ -1,15 +1,18 @@
 """Options that several commands share, and what they come to."""
 
+import gc
 import json
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+import msgspec
 from msgspec import structs
 
 from observer import config, window
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 Answer = TypeVar("Answer")
 Options = dict[str, Any]
+encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -176,6 +180,8 @@ def answer_any(request: Request, question: Callable[["Snapshot | Pool"], Answer]
         return answer(request, question)
     from observer.bundles.pool import Pool
 
+    # Merging makes very many objects, and no cycles.
+    gc.disable()
     with Pool(request) as pool:
         if strays := pool.strays:
             more = f" and {len(strays) - 3:,} more" if len(strays) > 3 else ""
@@ -196,13 +202,21 @@ def show_json(value: object) -> None:
     show([""])
 
 
+def _encode_rows(rows: list[object]) -> str:
+    """msgspec is several times as fast, and escapes nothing above the control characters."""
+    with suppress(ValueError, TypeError):
+        text = msgspec.json.encode(rows).decode()
+        if text.isascii() and "\x7f" not in text:
+            return text
+    return encode(rows)
+
+
 def _json_pieces(value: object) -> Iterator[str]:
     """An iterator among an object's values is a list that is too long to hold."""
-    encode = json.JSONEncoder(separators=(",", ":")).encode
     if isinstance(value, Iterator):
         yield "["
         for number, some in enumerate(iter(lambda: list(islice(value, 500)), [])):
-            yield "," * bool(number) + encode(some)[1:-1]
+            yield "," * bool(number) + _encode_rows(some)[1:-1]
         yield "]"
     elif isinstance(value, dict) and any(isinstance(part, Iterator) for part in value.values()):
         for number, (key, part) in enumerate(value.items()):

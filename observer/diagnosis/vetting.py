@@ -19,7 +19,9 @@ def danger(case: Case, grant: Grant) -> Danger | None:
     match grant:
         case WritePath(name) | Socket(name) | MachService(name) if _is_pattern(name):
             return PATTERN
-    if found := safety.danger(grant, [agent.profile() for agent in registry.every()]):
+    # Finding the profiles is slow, and no host is among them.
+    profiles = [] if isinstance(grant, Host) else [agent.profile() for agent in registry.every()]
+    if found := safety.danger(grant, profiles):
         return found
     if isinstance(grant, Host) and case.policy.denied_hosts.match(*split_endpoint(grant.entry)):
         return Danger("leak", "it is on the deny list")

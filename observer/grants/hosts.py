@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import cache
 
 from observer.grants import domains
 
@@ -33,19 +32,26 @@ FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "sr.ht", 
 FORGE_LABEL = re.compile(r"(?:git|gitlab|github|gitea|forgejo|gerrit)\.")
 
 
-def _within(host: str, names: tuple[str, ...]) -> bool:
-    return f".{host}".endswith(_endings(names))
-
-
-@cache
-def _endings(names: tuple[str, ...]) -> tuple[str, ...]:
+def _endings(*names: str) -> tuple[str, ...]:
     return tuple(f".{name.removeprefix('*.')}" for name in names)
+
+
+DROP_ENDINGS = _endings(*PASTE_AND_TUNNEL, *MORE_DROPS)
+TELEMETRY_ENDINGS, FORGE_ENDINGS = _endings(*TELEMETRY), _endings(*FORGES)
+
+
+def _within(host: str, endings: str | tuple[str, ...]) -> bool:
+    return f".{host}".endswith(endings)
 
 
 def literal(host: str) -> domains.Address | None:
     """The address that a host spells, in the short and numeric forms too."""
     found = domains.address(host)
-    if found is None and re.fullmatch(r"(?:(?:0x[0-9a-f]+|[0-9]+)\.?){1,4}", host):
+    if (
+        found is None
+        and host[:1].isdigit()
+        and re.fullmatch(r"(?:(?:0x[0-9a-f]+|[0-9]+)\.?){1,4}", host)
+    ):
         import socket
 
         with suppress(OSError):
@@ -60,7 +66,7 @@ def never_allow(host: str) -> str | None:
         address and (address.is_link_local or str(address) in METADATA_ADDRESSES)
     ):
         return "a link-local or cloud metadata address"
-    if _within(host, PASTE_AND_TUNNEL + MORE_DROPS):
+    if _within(host, DROP_ENDINGS):
         return "a paste or tunnel service, where anyone can receive data"
     if never_resolves(host):
         return "a .invalid name, which never resolves"
@@ -68,17 +74,17 @@ def never_allow(host: str) -> str | None:
 
 
 def never_resolves(host: str) -> bool:
-    return _within(host, ("invalid",))
+    return _within(host, ".invalid")
 
 
 def is_loopback(host: str) -> bool:
     address = literal(host)
-    return _within(host, ("localhost",)) or bool(address and address.is_loopback)
+    return _within(host, ".localhost") or bool(address and address.is_loopback)
 
 
 def is_telemetry(host: str) -> bool:
-    return _within(host, TELEMETRY) or bool(TELEMETRY_LABEL.search(host))
+    return _within(host, TELEMETRY_ENDINGS) or bool(TELEMETRY_LABEL.search(host))
 
 
 def is_forge(host: str) -> bool:
-    return _within(host, FORGES) or bool(FORGE_LABEL.match(host))
+    return _within(host, FORGE_ENDINGS) or bool(FORGE_LABEL.match(host))

@@ -14,9 +14,13 @@ def _suffixes() -> tuple[Any, frozenset[str]]:
 
     with open(PSLFILE, encoding="utf-8") as file:
         rules = [line.strip() for line in file if line.strip() and not line.startswith("//")]
-    split = (encode_idn(rule.lstrip("!")).split(".") for rule in rules)
-    above = frozenset(".".join(labels[at:]) for labels in split for at in range(1, len(labels)))
-    return PublicSuffixList(rules), above
+    # The library would encode every rule, which takes longer than all the rest.
+    foreign = [rule for rule in rules if not rule.isascii()]
+    rules += ["!" * rule.startswith("!") + encode_idn(rule.lstrip("!")) for rule in foreign]
+    parents = {rule.partition(".")[2] for rule in rules}
+    split = (parent.split(".") for parent in parents if parent)
+    above = frozenset(".".join(labels[at:]) for labels in split for at in range(len(labels)))
+    return PublicSuffixList(rules, accept_encoded_idn=False), above
 
 
 def spans_public_suffix(domain: str) -> bool:
