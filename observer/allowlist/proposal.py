@@ -108,9 +108,9 @@ def _judge(use: Use, usage: Usage, is_own: bool) -> tuple[Group, str] | None:
     evidence = _evidence(use, usage)
     if is_own and (entry := everywhere.allowed_hosts.match(host, port)):
         return ("allow", f"{evidence}; already allowed by {entry.file.name}") if evidence else None
-    if file := repository_grant(use, usage):
+    if use.projects and (file := repository_grant(use, usage)):
         return "review", f"allowed only by {file.name}, which comes with the repository"
-    own = next((entry for entry in _granting(use, usage) if _is_users_own(entry.file)), None)
+    own = _own_grant(use, usage) if use.projects else None
     named = (host, port) in usage.mentions and not usage.coverage.sees_listed_hosts
     if not evidence and not (own and named):
         return "review", _lack(use)
@@ -127,6 +127,10 @@ def _judge(use: Use, usage: Usage, is_own: bool) -> tuple[Group, str] | None:
 def _granting(use: Use, usage: Usage) -> Iterator[Entry]:
     for project in sorted(use.projects):
         yield from usage.policies[project].listed_hosts.all_matches(use.host, use.port)
+
+
+def _own_grant(use: Use, usage: Usage) -> Entry | None:
+    return next((entry for entry in _granting(use, usage) if _is_users_own(entry.file)), None)
 
 
 def repository_grant(use: Use, usage: Usage) -> SettingsFile | None:
@@ -162,14 +166,21 @@ def _judge_wildcard(use: Use, usage: Usage) -> tuple[Group, str] | None:
 
 def _evidence(use: Use, usage: Usage) -> str:
     """The strongest first. A declaration counts only where no verdict says better."""
+    if not use.reached and _never_resolved(use, usage):
+        return ""
+    counts = (
+        ("reached", use.reached - use.doubted),
+        ("approved", use.approved),
+        ("declared", use.declared_unseen),
+    )
+    return ", ".join([f"{verb} {plural(count, 'time')}" for verb, count in counts if count])
+
+
+def _never_resolved(use: Use, usage: Usage) -> bool:
     # A declaration seldom has a port, and the verdicts of its host are under theirs.
     web = [usage.uses.get((use.host, port)) for port in (80, 443) if use.port is None]
     alike = [use, *filter(None, web)]
-    if any(other.unresolved for other in alike) and not any(other.reached for other in alike):
-        return ""
-    reached = use.reached - use.doubted
-    counts = {"reached": reached, "approved": use.approved, "declared": use.declared_unseen}
-    return ", ".join(f"{verb} {plural(count, 'time')}" for verb, count in counts.items() if count)
+    return any(other.unresolved for other in alike) and not any(other.reached for other in alike)
 
 
 def _lack(use: Use) -> str:

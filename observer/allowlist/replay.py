@@ -1,8 +1,8 @@
 """Hold past work against other settings."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import Literal
 
@@ -33,21 +33,21 @@ Effect = Literal["blocked", "let_through", "sandboxed", "unknown"]
 # Past this many, a difference is counted without its command, and past twice that, its target.
 MAX_DIFFERENCES = 20_000
 NO_RETRY = "it could not be retried outside the sandbox"
-# The verdict that each outcome in a bundle stands for.
-REPLAYED: dict[str, tuple[Verdict, Cause]] = {
-    **dict.fromkeys(USING, ("allowed", "permitted")),
-    **dict.fromkeys(("refused", "deny_listed"), ("denied", "proxy")),
+# The outcomes in a bundle that stand for each verdict.
+REPLAYED: dict[Verdict, tuple[Cause, tuple[str, ...]]] = {
+    "allowed": ("permitted", (*USING, "doubted")),
+    "denied": ("proxy", ("refused", "deny_listed")),
 }
 
 
-class Difference(Struct, frozen=True):
+class Difference(Struct, frozen=True, cache_hash=True):
     effect: Effect
     target: str | None
     command: str | None
     why: str
 
 
-class Replay(Struct):
+class Replay(Struct, dict=True):
     """`unknown` entries may be unused, and `removed` ones may be safe to lose: nothing shows it.
 
     From bundles, it has the `machines` of each difference.
@@ -64,14 +64,20 @@ class Replay(Struct):
     def team(self) -> list[Machine]:
         return self.usage.machines if isinstance(self.usage, Team) else []
 
-    @property
+    @cached_property
     def broken(self) -> list[Machine]:
         names = {name for found, _ in self.of("blocked") for name in self.machines.get(found, ())}
         return [machine for machine in self.team if machine.name in names]
 
     def of(self, effect: Effect) -> list[tuple[Difference, int]]:
-        found = [item for item in self.differences.items() if item[0].effect == effect]
-        return sorted(found, key=lambda item: (item[0].target or "", item[0].command or ""))
+        return self._by_effect[effect]
+
+    @cached_property
+    def _by_effect(self) -> dict[Effect, list[tuple[Difference, int]]]:
+        found = defaultdict(list)
+        for item in sorted(self.differences.items(), key=_order):
+            found[item[0].effect].append(item)
+        return found
 
     @property
     def status(self) -> str:
@@ -95,6 +101,10 @@ class Replay(Struct):
                 " use of an allowed host is invisible"
             )
         return None
+
+
+def _order(item: tuple[Difference, int]) -> tuple[str, str]:
+    return item[0].target or "", item[0].command or ""
 
 
 class Candidates(dict[str | None, Policy]):
@@ -136,7 +146,7 @@ def _of_team(pool: Pool, agent: Agent, file: SettingsFile) -> Replay:
     policies[None] = own = agent.policy_of(file)
     result = Replay(team, Counter(), [], [], [])
     for found, count, machines in chain(_of_hosts(team, policies), _of_counts(team, own)):
-        result.differences[found] += count
+        result.differences[found] = result.differences.get(found, 0) + count
         result.machines.setdefault(found, []).extend(machines)
     idle = [entry.value for entry in disuse.idle_hosts(own.listed_hosts, team)]
     result.unused, result.unknown = (idle, []) if team.proves_disuse else ([], idle)
@@ -144,15 +154,19 @@ def _of_team(pool: Pool, agent: Agent, file: SettingsFile) -> Replay:
 
 
 def _of_hosts(team: Team, policies: Candidates) -> Iterator[tuple[Difference, int, list[str]]]:
-    for outcome, (verdict, cause) in REPLAYED.items():
+    for verdict, (cause, outcomes) in REPLAYED.items():
         sample = Sighting(
             "bundle", "", None, "proxy", "network", cause, None, None, verdict=verdict
         )
         event = Event.of(sample, "session", None)
-        for target, seen in team.witnesses.tables[outcome].items():
+        tables = [table for outcome in outcomes if (table := team.witnesses.tables[outcome])]
+        for target in dict.fromkeys(chain(*tables)):
             if found := _of_event(event, target.replace("*", "any"), policies):
-                command = team.uses[split_endpoint(target)].command
-                yield Difference(found[0], target, command, found[1]), seen.count, seen.machines
+                command = team.witnesses.uses[target].command
+                difference = Difference(found[0], target, command, found[1])
+                for table in tables:
+                    if seen := table.get(target):
+                        yield difference, seen.count, seen.machines
 
 
 def _of_counts(team: Team, policy: Policy) -> Iterator[tuple[Difference, int, list[str]]]:

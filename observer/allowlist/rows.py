@@ -89,7 +89,7 @@ def evidence(uses: list[Use]) -> Row:
     whole = uses[0] if len(uses) == 1 else _whole(uses)
     is_doubted = 0 < whole.reached == whole.doubted
     row = {
-        "ports": sorted({use.port for use in uses if use.port is not None}),
+        "ports": _ports(uses),
         "reached": whole.reached,
         "approved": whole.approved,
         "denied": whole.denied,
@@ -97,14 +97,20 @@ def evidence(uses: list[Use]) -> Row:
         "unresolved": whole.unresolved,
         "first": whole.first,
         "last": whole.last,
-        "sessions": sorted(whole.sessions),
-        "projects": sorted(whole.projects),
+        "sessions": sorted(whole.sessions) if whole.sessions else [],
+        "projects": sorted(whole.projects) if whole.projects else [],
         "command": whole.command or None,
         "evidence": "recorded" if whole.recorded and not is_doubted else "inferred",
     }
     if whole.machines:
         row["machines"] = len(whole.machines)
     return row
+
+
+def _ports(uses: list[Use]) -> list[int]:
+    if len(uses) == 1 and uses[0].port is not None:
+        return [uses[0].port]
+    return sorted({use.port for use in uses if use.port is not None})
 
 
 def _whole(uses: list[Use]) -> Use:
@@ -118,7 +124,8 @@ def _whole(uses: list[Use]) -> Use:
 
 
 def with_iso_times(row: Row) -> Row:
-    return row | {"first": _iso(row["first"]), "last": _iso(row["last"])}
+    row["first"], row["last"] = _iso(row["first"]), _iso(row["last"])
+    return row
 
 
 def host_rows(usage: Usage) -> Iterator[Row]:

@@ -56,7 +56,7 @@ class Team(Usage):
     def alike(self, use: Use) -> list[Use]:
         """The uses that its entry stands for."""
         ports = WEB if use.port in WEB else (use.port,)
-        return [other for port in ports if (other := self.uses.get((use.host, port)))]
+        return [other for port in ports if (other := self.uses.get((use.host, port))) is not None]
 
     def doubt(self, use: Use) -> str | None:
         """Why the bundles are not enough to allow a host that was used."""

@@ -26,6 +26,7 @@ OUTCOMES = {
     "unlisted": ("reached", "unlisted"),
     "approved": ("approved",),
     "declared_unseen": ("declared", "declared_unseen"),
+    "doubted": ("reached", "doubted"),
     "declared": ("declared",),
     "unresolved": ("unresolved",),
     "refused": ("denied",),
@@ -152,7 +153,7 @@ def _add(use: Use, outcome: str, seen: Seen) -> None:
     """The outcomes that show a use come first."""
     for name in OUTCOMES[outcome]:
         setattr(use, name, getattr(use, name) + seen.count)
-    if outcome != "inferred":
+    if outcome not in ("inferred", "doubted"):
         use.recorded = True
     if use.first is None or seen.first < use.first:
         use.first = seen.first

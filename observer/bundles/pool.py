@@ -146,12 +146,14 @@ class Pool:
             if part.bundle.file == without or (header and not self._overlaps(header)):
                 continue
             self._spool.seek(part.start)
-            texts = self._spool.read(part.size).split(b"\n")
-            new = [text for text in dict.fromkeys(texts) if text not in known]
+            new = self._spool.read(part.size).split(b"\n")
+            if len(filed) > 1:
+                # Most of a machine's exports repeat lines, which need not be read again.
+                new = [text for text in dict.fromkeys(new) if text not in known]
             if not (is_small or space.take(part.bundle.file, room.decoded(b"\n".join(new)))):
                 self.flaws.setdefault(part.bundle.file, TOO_LARGE)
                 continue
-            known.update(new)
+            known.update(new if len(filed) > 1 else ())
             lines = self._sound(new, part.bundle, machine)
             found += [(part.bundle.file, line) for line in lines if first <= line.day <= last]
         overlap.trim_all([line for _, line in found])

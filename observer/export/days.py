@@ -11,6 +11,7 @@ from observer.agents.interface import Policies
 from observer.allowlist.coverage import Way
 from observer.allowlist.proposal import repository_grant
 from observer.allowlist.usage import Usage, measure
+from observer.allowlist.use import Use
 from observer.bundles.lines import CUT, Counts, Day, Denial
 from observer.events import reading
 from observer.events.event import Event
@@ -60,12 +61,9 @@ class Counting:
         usage = measure(snapshot, self._policies[line.agent or ""], _refusals(events, hosts))
         for use in usage.uses.values():
             target = endpoint(use.host, use.port)
-            hosts["listed"][target] += use.reached - use.unlisted - use.doubted
-            hosts["unlisted"][target] += use.unlisted
-            hosts["approved"][target] += use.approved
-            hosts["unresolved"][target] += use.unresolved
-            hosts["declared"][target] += use.declared - use.declared_unseen
-            hosts["declared_unseen"][target] += use.declared_unseen
+            for outcome, count in _outcomes(use).items():
+                if count:
+                    hosts[outcome][target] += count
             if is_host(target) and use.reached and repository_grant(use, usage):
                 line.by_repository.append(target)
             if is_host(target) and (command := self._command(use.command)):
@@ -73,7 +71,7 @@ class Counting:
         line.hosts = {
             outcome: named
             for outcome, counts in sorted(hosts.items())
-            if (named := _some({t: n for t, n in sorted(counts.items()) if is_host(t)}))
+            if (named := {t: counts[t] for t in sorted(counts) if counts[t] > 0 and is_host(t)})
         }
         line.commands = _some(_commands(snapshot, usage) | {"suspects": suspects})
         line.coverage = _coverage(usage, line.commands.get("unknown", 0))
@@ -129,6 +127,18 @@ class Counting:
         if not (text and self._with_commands):
             return None
         return anonymous.without_home(text)[:LONGEST_COMMAND]
+
+
+def _outcomes(use: Use) -> Counts:
+    return {
+        "listed": use.reached - use.unlisted - use.doubted,
+        "unlisted": use.unlisted,
+        "approved": use.approved,
+        "doubted": use.doubted,
+        "unresolved": use.unresolved,
+        "declared": use.declared - use.declared_unseen,
+        "declared_unseen": use.declared_unseen,
+    }
 
 
 def _rest(key: tuple[object, ...], event: Event) -> tuple[object, ...]:

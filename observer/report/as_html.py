@@ -4,6 +4,7 @@ import base64
 import hashlib
 import time
 from functools import partial
+from heapq import nlargest
 from itertools import cycle
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from msgspec import structs
 
 from observer import __version__
 from observer.allowlist.advice import Advice
+from observer.allowlist.proposal import Group, Item, Proposal
 from observer.allowlist.rows import evidence
 from observer.allowlist.thresholds import percent
 from observer.diagnosis.case import BY_HAND
@@ -23,6 +25,7 @@ from observer.report.view import MACHINE_COLUMNS, View
 from observer.terminal import plural, printable
 from observer.window import between, local
 
+MOST_HOSTS = 2000
 TEMPLATES = Path(__file__).with_name("templates")
 FILTERS = {
     "number": "{:,}".format,
@@ -84,6 +87,15 @@ def as_html(view: View, advice: Advice | None, is_example: bool = False) -> str:
     )
 
 
+def _listed(proposal: Proposal, group: Group) -> list[Item]:
+    """All that would be allowed, and of the others the most used."""
+    items = proposal.of(group)
+    if group == "allow" or len(items) <= MOST_HOSTS:
+        return items
+    most = nlargest(MOST_HOSTS, items, lambda item: sum(u.reached + u.denied for u in item.uses))
+    return sorted(most, key=lambda item: item.entry)
+
+
 def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object]:
     agent, request = advice.agent, view.request
     files = () if is_example else request.files
@@ -92,6 +104,7 @@ def _allowlist(view: View, advice: Advice, is_example: bool) -> dict[str, object
     request = structs.replace(request, window=advice.proposal.usage.window, files=files)
     allowlist = {} if advice.managed else agent.stages.allowlist_of(advice.settings)
     return {
+        "listed": partial(_listed, advice.proposal),
         "curve": charts.new_hosts(advice.proposal),
         "settings": agent.text.render(allowlist, None).decode().splitlines(),
         "propose": partial(steps.proposing, request, agent.name),

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import cast, get_args
+from operator import attrgetter
+from typing import Any, cast, get_args
 
 from msgspec import structs
 
@@ -34,6 +35,9 @@ ROUTES: dict[str | None, Route] = {"macos": "kernel", "linux": "syscall"}
 ELSEWHERE = (
     "A bundle has only part of this target: `observer report` on its machine has the remedy."
 )
+_nature = attrgetter(
+    "kind", "cause", "operation", "target", "process", "command", "inferred", "alarm"
+)
 SEND_AGAIN = "have its machine run `observer export` again, or remove the file"
 
 
@@ -48,10 +52,9 @@ def merge(pool: Pool, filters: Filters, policies: Policies) -> Report:
         machine.shortcomings += doubts
         machine.gaps += doubts
         report.machines.append(machine)
-        for alarm, event in _events(sent, re.compile(filters.process)):
+        for alarm, event in _events(sent, re.compile(filters.process), report.minutes):
             groupings[alarm].add(event)
-            report.seen += event.count
-            report.minutes[int((event.time or 0) // 60)] += event.count
+    report.seen = report.minutes.total()
     for alarm, grouping in groupings.items():
         groups = grouping.groups()
         for group in groups:
@@ -92,20 +95,26 @@ def _doubts(
         yield "there are hosts and no denials in the bundle"
 
 
-def _events(sent: Sent, process: re.Pattern[str]) -> Iterator[tuple[bool, Event]]:
+def _events(
+    sent: Sent, process: re.Pattern[str], minutes: Counter[int]
+) -> Iterator[tuple[bool, Event]]:
+    """A denial of many days is an event on its last, and one with no count on its first."""
     route = ROUTES.get(sent.platform, "transcript")
-    for _, line in sent.lines:
+    sums: dict[tuple[Any, ...], tuple[int, float, float]] = {}
+    for _, line in sorted(sent.lines, key=lambda item: item[1].day):
+        time, total = midnight(line.day), 0
         for denial in line.denials or ():
             if denial.count and process.search(denial.process or ""):
-                like = _event(
-                    route, line.agent, denial.kind, denial.cause, denial.operation, denial.target,
-                    denial.process, denial.command, denial.inferred,
-                )  # fmt: skip
-                time = midnight(line.day)
-                event = structs.replace(
-                    like, time=time, last=time, count=denial.count, machine=sent.machine
-                )
-                yield denial.alarm, event
+                key = (line.agent, *_nature(denial))
+                count, first, _time = sums.get(key) or (0, time, time)
+                sums[key], total = (count + denial.count, first, time), total + denial.count
+        if total:
+            minutes[int(time // 60)] += total
+    for (*nature, alarm), (count, first, last) in sums.items():
+        like = _event(route, *nature)
+        if first < last:
+            yield alarm, structs.replace(like, time=first, count=0, machine=sent.machine)
+        yield alarm, structs.replace(like, time=last, count=count, machine=sent.machine)
 
 
 @lru_cache(maxsize=4096)
@@ -138,7 +147,7 @@ def _is_credential_read(event: Event) -> bool:
 
 def _as_exported(denial: Denial, alarm: bool) -> Denial:
     """A grant needs the whole target, and so does the judgement that it is dangerous."""
-    remedy, target = denial.remedy, denial.group.target or ""
+    remedy, target = denial.remedy, denial.group.target or denial.group.sample.target or ""
     is_part = CUT in target or PROJECT in target or denial.group.targets > 1
     is_path = denial.group.sample.kind != "network"
     if is_part and not (alarm and remedy.alarm and (is_path or CUT not in target)):

@@ -189,6 +189,8 @@ def test_a_day_of_very_many_refusals_keeps_each_host_and_its_alarm(home):
     session = home.session()
     for call in range(260):
         session.refuse(*(f"h{call}-{number}.example" for number in range(20)))
+    calm = export(home, home.path / "calm.jsonl")
+    assert home.report("--from", calm, "--fail-on", "alarm")["exit"] == 0
     session.refuse("pastebin.com")
     path = export(home, home.path / "many.jsonl")
     report = home.report("--from", path, "--fail-on", "alarm")

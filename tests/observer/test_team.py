@@ -182,6 +182,23 @@ def test_one_file_cannot_drown_the_escapes_of_many_small_jobs(home):
     assert obstacle.endswith("z.jsonl, many commands ran outside the sandbox")
 
 
+def test_a_doubted_host_is_counted_and_vouched_for_by_nobody(home):
+    for name in "ab":
+        send(home, name, week(name, hosts={"doubted": {"printed.example:443": 1}}))
+    (item,) = propose(home)["review"]
+    assert (item["reached"], item["evidence"], item["machines"]) == (12, "inferred", 2)
+    assert home.run("hosts", "--plain", "--from", home.path / "team").stdout == ""
+
+
+def test_the_page_lists_the_most_used_of_very_many_review_hosts(home):
+    honest(home)
+    send(home, "c", [day("c", 1, *(f"h{number}.example" for number in range(2100)))])
+    send(home, "d", week("d", "zz.example"))
+    home.run("report", "--from", home.path / "team", "--html", home.path / "page.html")
+    page = (home.path / "page.html").read_text()
+    assert "--accept zz.example" in page and "101 less used hosts" in page
+
+
 def test_an_example_moves_no_host(home):
     for name in "ab":
         send(home, name, week(name, "db.example:22"))
