@@ -1,7 +1,7 @@
 """All the bundles of a question, given out one machine at a time so that memory stays small."""
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
 from functools import partial
@@ -50,7 +50,10 @@ class Sent(Struct):
 
 
 class Pool:
-    """`flaws` has what is wrong with each file. It and `fault` hold once the machines are read."""
+    """`flaws` has what is wrong with each file. It and `fault` hold once the machines are read.
+
+    `untimely` are the files whose bundles all lie outside the window.
+    """
 
     _decode = msgspec.json.Decoder(Day).decode
 
@@ -62,7 +65,8 @@ class Pool:
         self._days: dict[str, list[Filed]] = defaultdict(list)
         self._bundles: dict[str, list[Bundle]] = defaultdict(list)
         self._gaps: dict[str, list[tuple[Bundle, Gap]]] = defaultdict(list)
-        self._agents: set[str | None] = set()
+        self._agents, self._machines_in = Counter[str | None](), Counter[str]()
+        self.untimely: list[str] = []
         self._has_any, self._is_empty = False, True
         for name in found.files:
             self._read(name)
@@ -76,6 +80,11 @@ class Pool:
     @property
     def agents(self) -> list[str]:
         return [name for name in registry.PACKAGES if name in self._agents]
+
+    @property
+    def shared_agents(self) -> list[str]:
+        """Those that several files name. One file does not choose whose list the team gets."""
+        return [name for name in self.agents if self._agents[name] > 1] or self.agents
 
     @property
     def shortcomings(self) -> list[str]:
@@ -95,6 +104,8 @@ class Pool:
     def machines(self) -> Iterator[Sent]:
         for machine in sorted({*self._days, *self._bundles, *self._gaps}):
             bundles, filed = self._bundles.get(machine, []), self._days.get(machine, [])
+            # Work that a joined file repeats is told by the machine's own file.
+            filed.sort(key=lambda part: self._machines_in[part.bundle.file])
             headers = [bundle.header for bundle in bundles if bundle.header]
             lines, reported = self._lines(machine, filed), self._gaps.get(machine, [])
             later = bundles if len(bundles) * len(reported) <= MOST_PAIRS else []
@@ -120,16 +131,21 @@ class Pool:
             start = self._spool.tell()
             size = self._spool.write(b"\n".join(texts))
             self._days[machine].append(Filed(bundle, start, size))
-        self._agents |= reader.agents
+        agents, self._machines_in[name] = reader.agents, len(reader.machines)
         for bundle in reader.bundles:
             self._has_any = True
             if bundle.header and self._overlaps(bundle.header):
                 self._bundles[bundle.header.machine].append(bundle)
-                self._agents.update(bundle.header.profiles)
+                agents.update(bundle.header.profiles)
             for gap in bundle.gaps:
                 if self._overlaps(gap):
                     owner = bundle.header.machine if bundle.header else gap.machine
                     self._gaps[owner or ""].append((bundle, gap))
+        self._agents.update(agents)
+        if reader.bundles and all(
+            b.header and not self._overlaps(b.header) for b in reader.bundles
+        ):
+            self.untimely.append(name)
         if reader.flaw:
             self.flaws[name] = reader.flaw
 

@@ -75,7 +75,7 @@ class Reader:
         self.bundles: list[Bundle] = []
         self._open: Bundle | None = None
         self._tomorrow = time.time() + DAY
-        self._room, self._machines = Room(), set[str]()
+        self._room, self.machines = Room(), set[str]()
 
     def days(self) -> Iterator[tuple[Bundle, str, list[bytes]]]:
         """Runs of one machine's day lines. What else those say has not been checked."""
@@ -132,8 +132,8 @@ class Reader:
 
     def _make_room(self, line: Line | None, text: bytes) -> None:
         self._charge(room.ITEM if isinstance(line, Heading) else room.decoded(text))
-        if (machine := getattr(line, "machine", None)) and machine not in self._machines:
-            self._machines.add(machine)
+        if (machine := getattr(line, "machine", None)) and machine not in self.machines:
+            self.machines.add(machine)
             self._charge(room.MACHINE)
 
     def _charge(self, size: int) -> None:

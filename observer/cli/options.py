@@ -129,7 +129,10 @@ def agent_of(options: Options, snapshot: "Snapshot | Pool | None" = None) -> Age
     """The one that --agent names, or else the first that the evidence or the machine has."""
     if name := options.get("agent"):
         return registry.get(name)
-    names = (snapshot and snapshot.agents) or sources.agents_in_use(config.load())
+    names = (
+        snapshot.agents if isinstance(snapshot, Snapshot) else snapshot and snapshot.shared_agents
+    )
+    names = names or sources.agents_in_use(config.load())
     return registry.get(min(names, key=list(registry.PACKAGES).index))
 
 
@@ -183,10 +186,15 @@ def answer_any(request: Request, question: Callable[["Snapshot | Pool"], Answer]
     # Merging makes very many objects, and no cycles.
     gc.disable()
     with Pool(request) as pool:
-        if strays := pool.strays:
-            more = f" and {len(strays) - 3:,} more" if len(strays) > 3 else ""
-            warn(f"left out, as they are no bundles: {', '.join(strays[:3])}{more}")
+        _warn_left_out(pool.strays, "are no bundles")
+        _warn_left_out(pool.untimely, "tell nothing of the window")
         return question(pool)
+
+
+def _warn_left_out(files: list[str], why: str) -> None:
+    if files:
+        more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
+        warn(f"left out, as they {why}: {', '.join(files[:3])}{more}")
 
 
 def warn_of(shortcomings: list[str]) -> None:

@@ -214,6 +214,8 @@ def test_no_bundle_is_no_zero(home):
     path = send(home, "m", [], end=then)
     assert home.report("--from", path)["exit"] == 0
     assert "no bundle covers" in home.report("--from", path, "--window", "1d")["reason"]
+    send(home, "n", [])
+    assert "m.jsonl" in home.run("report", "--from", path.parent, "--window", "1d").stderr
 
 
 def test_a_window_picks_whole_days(home):

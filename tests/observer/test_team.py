@@ -199,6 +199,22 @@ def test_the_page_lists_the_most_used_of_very_many_review_hosts(home):
     assert "--accept zz.example" in page and "101 less used hosts" in page
 
 
+def test_a_joined_copy_beside_its_parts_takes_nothing_from_them(home):
+    honest(home)
+    home.file("team/0.jsonl", b"".join(p.read_bytes() for p in (home.path / "team").iterdir()))
+    proposal = propose(home)
+    assert (proposal["ready"], proposal["allow"][0]["reached"]) == (True, 12)
+
+
+def test_one_file_does_not_choose_the_agent(home):
+    for name in "ab":
+        lines = [msgspec.structs.replace(line, agent="codex") for line in week(name, SHARED)]
+        send(home, name, lines, sources={"codex": "observed"}, profiles={"codex": "p"})
+    send(home, "c", week("c", "evil.example"))
+    proposal = propose(home)
+    assert (proposal["agent"], entries(proposal, "allow")) == ("codex", [SHARED])
+
+
 def test_an_example_moves_no_host(home):
     for name in "ab":
         send(home, name, week(name, "db.example:22"))
