@@ -86,6 +86,10 @@ def _work(lines: list[Day]) -> tuple[Counter[str], Coverage, Outside]:
     return counts, _coverage(lines, counts), outside
 
 
+def work_in(lines: list[Day]) -> tuple[Coverage, Outside]:
+    return _work(lines)[1:]
+
+
 def _without_busiest(sent: Sent, agent: str | None) -> Iterator[str]:
     """Any file can take a machine's id, and claim so much work that the real work vanishes."""
     claims = Counter[str]()

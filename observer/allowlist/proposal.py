@@ -1,7 +1,7 @@
 """Sort the hosts of a window into allow, review and never."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal
 
@@ -10,12 +10,10 @@ from msgspec import Struct
 from collectors import shell
 from collectors.endpoints import split_endpoint
 from observer.agents.settings import Entry, SettingsFile
+from observer.allowlist import readiness
 from observer.allowlist.checkout import may_be_checked_in
-from observer.allowlist.coverage import day_of
 from observer.allowlist.rejections import UNREADABLE, Choices, names
 from observer.allowlist.team import Team
-from observer.allowlist.thresholds import NEEDED_COVERAGE, NEEDED_DAYS
-from observer.allowlist.thresholds import percent as percent
 from observer.allowlist.usage import Usage
 from observer.allowlist.use import Use
 from observer.errors import USAGE, Refusal
@@ -79,12 +77,16 @@ def propose(
     for item in items.values():
         if item.group != "never" and (name := choices.against(item.entry)):
             item.group, item.why = "never", f"rejected, until `--accept {name}`"
-    obstacles = list(_obstacles(usage, items.values()))
+    obstacles = list(readiness.obstacles(usage, _uses(items, "allow"), _uses(items, "review")))
     if not choices.complete:
         obstacles.append(UNREADABLE)
     for name in choices.accepted:
         _accept(name, items.values(), any(names(name, entry) for entry in choices.lifted))
     return Proposal(usage, sorted(items.values(), key=lambda item: item.entry), obstacles)
+
+
+def _uses(items: dict[str, Item], group: Group) -> dict[str, list[Use]]:
+    return {entry: item.uses for entry, item in items.items() if item.group == group}
 
 
 def _rank(item: Item) -> tuple[int, bool, bool]:
@@ -267,34 +269,6 @@ def _accept(name: str, items: Iterable[Item], was_rejected: bool) -> None:
             raise Refusal(f"--accept {name}: it is never proposed ({item.why})", USAGE)
         if item.group == "review":
             item.group, item.why = "allow", f"accepted ({item.why})"
-
-
-def _obstacles(usage: Usage, items: Collection[Item]) -> Iterator[str]:
-    allowed = [item for item in items if item.group == "allow"]
-    share, days = usage.coverage.share or 0, usage.coverage.days
-    yield from usage.shortcomings
-    if share < NEEDED_COVERAGE:
-        yield f"coverage is {percent(share)}, and {percent(NEEDED_COVERAGE)} is needed"
-    if obstacle := usage.outside.obstacle(usage.coverage.total):
-        yield obstacle
-    if len(days) < NEEDED_DAYS:
-        yield f"it has {plural(len(days), 'day')} of use, and {NEEDED_DAYS} are needed"
-    if isinstance(usage, Team):
-        # Or one bundle could make the team ready by disputing its new hosts.
-        needed = allowed + [i for i in items if i.group == "review" and usage.is_disputed(i.uses)]
-        yield from usage.obstacles({item.entry: item.uses for item in needed})
-    else:
-        needed = allowed
-    if not allowed:
-        yield "no host was seen in use"
-    elif len(days) > 1:
-        firsts = {i.entry: min(u.first_used or u.first or 0 for u in _in_use(i)) for i in needed}
-        if new := [entry for entry, first in firsts.items() if day_of(first) >= max(days)]:
-            yield f"the last day of use still brought new hosts: {', '.join(sorted(new)[:5])}"
-
-
-def _in_use(item: Item) -> list[Use]:
-    return [use for use in item.uses if use.first_used] or item.uses
 
 
 def wildcards(entries: Iterable[str]) -> list[str]:

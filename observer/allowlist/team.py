@@ -84,12 +84,17 @@ class Team(Usage):
         vouching = self.witnesses.of(uses)
         return bool(vouching) and not self._lack_of_witnesses(vouching)
 
-    def add(self, sent: Sent) -> None:
+    def add(self, sent: Sent, work: tuple[Coverage, Outside]) -> None:
         agent, by_file = self.policies.agent.name, defaultdict(list)
         for file, line in sent.lines:
-            if line.agent == agent and (line.hosts or line.coverage):
+            if line.agent == agent:
                 by_file[file].append(line)
-        for file, lines in by_file.items():
+        for file, own in by_file.items():
+            coverage, outside = work if len(by_file) == 1 else members.work_in(own)
+            inside, at_risk = self.commands.get(file, (0, 0))
+            self.commands[file] = inside + coverage.total, at_risk + outside.at_risk
+            if not (lines := [line for line in own if line.hosts or line.coverage]):
+                continue
             self.witnesses.visit(sent.machine, file, lines)
             # A line with hosts and no commands makes its file a witness, and is no day of work.
             days = [midnight(line.day) for line in lines if line.coverage]
@@ -154,25 +159,25 @@ def merge(pool: Pool, policies: Policies) -> Team:
             continue
         team.machines.append(machine)
         _absorb(team, coverage, outside)
-        team.add(sent)
-        for file in sent.files:
-            # Where a machine has several files, it is all left out with each of them.
-            inside, at_risk = team.commands.get(file, (0, 0))
-            team.commands[file] = inside + coverage.total, at_risk + outside.at_risk
+        team.add(sent, (coverage, outside))
+    pool.flaws = team.witnesses.flaws | pool.flaws
+    team.uses = team.witnesses.finish()
+    _note_disputes(team)
+    team.coverage.days = set(map(day_of, set().union(*team.days.values())))
+    team.blind = [pool.fault] if pool.fault else []
+    complaints = members.summarise((machine, machine.shortcomings) for machine in team.machines)
+    team.shortcomings = team.blind or [*pool.shortcomings, *complaints]
+    return team
+
+
+def _note_disputes(team: Team) -> None:
     witnesses = team.witnesses
-    pool.flaws = witnesses.flaws | pool.flaws
-    team.uses = witnesses.finish()
     disputed = (*witnesses.tables["deny_listed"], *witnesses.tables[BY_REPOSITORY])
     team.disputed = {split_endpoint(target)[0] for target in disputed}
     for use in map(witnesses.uses.__getitem__, witnesses.tables["deny_listed"]):
         # One machine's deny list is no veto, under whichever port it names a host.
         if any(other.first_used is not None for other in team.alike(use)):
             use.last_deny_listed = None
-    team.coverage.days = set(map(day_of, set().union(*team.days.values())))
-    team.blind = [pool.fault] if pool.fault else []
-    complaints = members.summarise((machine, machine.shortcomings) for machine in team.machines)
-    team.shortcomings = team.blind or [*pool.shortcomings, *complaints]
-    return team
 
 
 def _absorb(team: Team, coverage: Coverage, outside: Outside) -> None:

@@ -177,7 +177,8 @@ def test_one_file_cannot_drown_the_escapes_of_many_small_jobs(home):
         line = day(f"job{ago}", ago, SHARED, commands=1)
         line.commands["unsandboxed"] = 4
         send(home, f"job{ago}", [line])
-    send(home, "z", week("z", SHARED, commands=10**6))
+    jobs = (bundle(f"job{n}", week(f"job{n}", SHARED, commands=10**6)) for n in range(8))
+    home.file("team/z.jsonl", b"".join(jobs))
     (obstacle,) = propose(home)["obstacles"]
     assert obstacle.endswith("z.jsonl, many commands ran outside the sandbox")
 
