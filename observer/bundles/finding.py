@@ -48,12 +48,21 @@ def refuse_logs(names: Sequence[str], sources: Sequence[Source]) -> None:
 
 def find(names: Sequence[str]) -> Found:
     """In an order that does not depend on how they were given."""
-    found, files = Found(), dict[str, str]()
+    found, files = Found(), dict[object, str]()
     for name in sorted(set(names)):
         for path in _below(name, found) if _is_directory(name) else [name]:
-            files.setdefault(os.path.realpath(path), path)
+            files.setdefault(_identity(path), path)
     found.files = sorted(files.values())
     return found
+
+
+def _identity(path: str) -> object:
+    """The same for each name of a file."""
+    with suppress(OSError):
+        status = os.stat(path)
+        if status.st_ino:
+            return status.st_dev, status.st_ino
+    return path
 
 
 def _below(directory: str, found: Found) -> Iterator[str]:
@@ -66,10 +75,10 @@ def _below(directory: str, found: Found) -> Iterator[str]:
         visible = (name for name in sorted(directories) if not name.startswith("."))
         directories[:] = [d for d in visible if os.path.realpath(f"{parent}/{d}") not in walked]
         for path in (os.path.join(parent, name) for name in sorted(names) if name[0] != "."):
-            if os.path.exists(path) and not (os.path.isfile(path) and _may_be_bundle(path)):
-                found.strays.append(path)
-            else:
+            if _may_be_bundle(path) if os.path.isfile(path) else not os.path.exists(path):
                 yield path
+            else:
+                found.strays.append(path)
 
 
 def _may_be_bundle(path: str) -> bool:

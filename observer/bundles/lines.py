@@ -103,7 +103,7 @@ class Day(Line, tag="day"):
 
     day: date
     machine: str
-    agent: Name | None = None
+    agent: Word | None = None
     profile: str | None = None
     commands: Counts = {}
     coverage: dict[str, Counts] = {}

@@ -15,7 +15,7 @@ from msgspec import Struct
 from collectors import saved
 from collectors.files import blocks
 from observer.bundles import room
-from observer.bundles.lines import VERSION, End, Gap, Header, Line, Name
+from observer.bundles.lines import VERSION, End, Gap, Header, Line, Name, Word
 from observer.bundles.room import TOO_LARGE, Room
 from observer.window import DAY
 
@@ -33,7 +33,7 @@ class Heading(Line, tag="day"):
     """As much of a day's line as it takes to file it."""
 
     machine: Name
-    agent: Name | None = None
+    agent: Word | None = None
     version: int | None = None
     lines: int | None = None
 
@@ -187,6 +187,8 @@ def _runs(name: str) -> Iterator[tuple[bool, list[bytes]]]:
         for block in blocks(stream):
             if block.overlong or len(block.data) > LONGEST_DAY:
                 raise TooLarge
-            lines = filter(None, map(bytes.strip, block.data.splitlines()))
+            # This is several times as fast as splitlines.
+            texts = block.data.replace(b"\r", b"\n").split(b"\n")
+            lines = filter(None, map(bytes.strip, texts))
             for are_days, run in groupby(lines, methodcaller("startswith", DAY_LINE)):
                 yield are_days, list(run)
