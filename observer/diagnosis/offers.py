@@ -101,6 +101,8 @@ def exclude(case: Case, cause: str, shortest: int = 1, doubtful: bool = False) -
     if placed.leaves:
         return done(f"{key} now takes this command out of the sandbox")
     if last_resort := case.agent.words.last_resort:
+        if not case.policy.frees_approved():
+            last_resort = "run that one command in your own terminal"
         return Remedy(f"{cause}. As a last resort, {last_resort}.")
     part = case.typed if command else Part((case.event.process or "?",))
     if part and case.policy.place(part.text).leaves:

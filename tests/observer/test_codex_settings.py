@@ -218,6 +218,25 @@ def test_a_link_is_never_denied_but_what_it_leads_to(put, home):
     assert "symbolic link" in policy.standing().why
 
 
+@pytest.mark.parametrize("hidden", ["~/.ssh/id", "~/**/id"])
+def test_nothing_is_hidden_within_a_hidden_directory(hidden, put):
+    put({USER: profile("", f'"{hidden}" = "deny"', network=""), ".ssh/id": "", ".ssh/a/b": ""})
+    table = CODEX.stages.stage_one(user_file(), False).get("permissions.w.filesystem")
+    assert [path for path in table if table[path] == "deny"] == [hidden, "~/.ssh/a"]
+
+
+@pytest.mark.parametrize("required", ["features.network_proxy = false", given.OFFERS])
+def test_stage_one_is_refused_where_requirements_undo_it(required, put):
+    put({USER: 'default_permissions = ":workspace"', REQUIRED: required})
+    with pytest.raises(Refusal, match="override this"):
+        CODEX.stages.stage_one(user_file(), False)
+
+
+def test_fix_makes_no_profile_that_requirements_rule_out(put):
+    put({USER: "", REQUIRED: given.OFFERS})
+    assert any(CODEX.grants.obstacles(CODEX.files.discover(None), WritePath("~/data")))
+
+
 def test_the_backup_of_a_hidden_file_is_hidden(put):
     put({USER: profile(STAR, '"~/.codex/config.toml" = "deny"')})
     backup = applying.apply(CODEX.stages.stage_two(user_file(), []), "propose", lambda *_: None)

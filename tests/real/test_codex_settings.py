@@ -4,12 +4,10 @@ import re
 
 import pytest
 
-from observer.agents import registry
 from tests.support import codex_settings as given
 from tests.support.codex_lab import TRUSTED, CodexLab, proxied
 from tests.support.needs import need_tool
 
-CODEX = registry.get("codex")
 PROJECT = "/home/dev/project"
 WRAPPER = "observer run --"
 WORK = ["curl -sS https://pkg.test/a", "curl -sS http://cdn.pkg.test/b https://api.test/c"]
@@ -110,6 +108,7 @@ def test_a_cache_variable_makes_the_tool_run(codex):
 
 @pytest.mark.parametrize("files", [{}, {"~/secret": "deny"}])
 def test_an_approved_command_leaves_the_proxy_unless_a_path_is_hidden(files, codex):
+    need_tool("ssh")
     codex.put("secret", "")
     commit = "git -c user.name=a -c user.email=a@b.test commit --allow-empty -m made"
     config = proxied({}, files, approval="on-request")
@@ -118,8 +117,8 @@ def test_an_approved_command_leaves_the_proxy_unless_a_path_is_hidden(files, cod
     work = [commit, "curl -sS -m 3 --noproxy '*' http://a.test/"]
     outputs = codex.run([{"input": {"cmd": c} | asking, "keys": ["y"]} for c in work], tty=True)
     assert "] made" in outputs[0] and bool(codex.reached()) is not bool(files)
-    policy = CODEX.policy_of(CODEX.files.load(codex.home / given.USER, "user"))
-    assert policy.frees_approved() is bool(codex.reached())
+    offered = remedies_for(codex, "ssh -o BatchMode=yes git@a.test", config)
+    assert ("last resort, approve" in offered) is not bool(files)
 
 
 @pytest.mark.parametrize("directory", [PROJECT, "/home/dev"])
@@ -145,6 +144,16 @@ def test_stage_one_works_in_a_home_of_links(directory, codex):
     assert "ran" in output and "hunter2" not in output
     assert "forged" not in codex.read("home/dotfiles/observer/config.toml")
     assert (codex.home / ".codex/config.toml").is_symlink()
+
+
+@pytest.mark.parametrize("hidden", ["~/.ssh/id", "~/.ssh/i*", "~/**/id"])
+def test_stage_one_hides_the_rest_of_a_partly_hidden_directory(hidden, codex):
+    codex.put(".ssh/id", "hunter2")
+    codex.put(".ssh/work/key", "hunter2")
+    config = given.profile("", f'"{hidden}" = "deny"', network="")
+    work = ["cat ~/.ssh/id ~/.ssh/work/key; echo ran"]
+    (output,) = codex.run(work, config, before="observer init --agent codex --apply --yes")
+    assert "ran" in output and "hunter2" not in output
 
 
 def test_no_grant_is_offered_where_an_untrusted_project_would_ignore_it(codex):

@@ -40,6 +40,7 @@ def required(more=""):
 
 ADDS_B = 'permissions.w.network.domains."b.test" = "allow"'
 LISTS_B = '[features.network_proxy]\nenabled = true\ndomains = {"b.test" = "allow"}'
+OFFERS = 'default_permissions = ":workspace"\nallowed_permission_profiles = {":workspace" = true, ":read-only" = true}'
 PARENT = '[permissions.p]\nextends = ":workspace"\nnetwork.domains = {"A.test" = "deny", "b.test" = "allow"}\nfilesystem."~/data" = "write"'
 CASES = {
     "nothing": ({}, "secret"),
@@ -76,6 +77,11 @@ CASES = {
     "required adds": ({USER: profile(features=""), REQUIRED: required()}, "a.test b.test project secret"),
     "required only": ({USER: profile('"*" = "allow"'), REQUIRED: required("managed_allowed_domains_only = true")}, "b.test project secret"),
     "required modes": ({USER: 'sandbox_mode = "danger-full-access"', REQUIRED: 'allowed_sandbox_modes = ["read-only", "workspace-write"]'}, "secret"),
+    "required feature": ({USER: profile(), REQUIRED: "features.network_proxy = false"}, f"{ALL_HOSTS} project secret"),
+    "required feature on": ({USER: profile(features=""), REQUIRED: "features.network_proxy = true"}, "a.test project secret"),
+    "required profiles": ({USER: profile(), REQUIRED: OFFERS}, "project secret"),
+    "required profiles, none selected": ({REQUIRED: OFFERS}, "project secret"),
+    "required profiles, older": ({USER: OLDER, REQUIRED: OFFERS}, "project secret"),
     "syntax": ({USER: "x ="}, STOPS),
     "type": ({USER: profile(features='network_proxy = "true"')}, STOPS),
     "unquoted domain": ({USER: profile('a.test = "allow"')}, STOPS),

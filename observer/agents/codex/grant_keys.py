@@ -87,6 +87,8 @@ def obstacles(files: list[SettingsFile], grant: Grant | None) -> Iterator[str]:
     is_built_in = not (policy.profiles or editing.keeps_older_form(policy))
     if selection and is_built_in and selection.file.path.name == MANAGED:
         yield f"{selection.file.name} selects the permissions"
+    if is_built_in and (offered := policy.required(keys.OFFERED)):
+        yield f"{offered.file.name} limits the permission profiles"
     if policy.full_access:
         yield "commands now have full access"
     elif isinstance(grant, WritePath):

@@ -7,6 +7,8 @@ PROFILES = "permissions"
 OLDER = "sandbox_workspace_write"
 PROXY = ("features", "network_proxy")
 REQUIRED = "experimental_network"
+# In requirements.toml: the profiles that a user may select.
+OFFERED = "allowed_permission_profiles"
 ENVIRONMENT = "shell_environment_policy"
 LOG_DIRECTORY = "log_dir"
 SANDBOX = (DEFAULT, MODE, OLDER, PROFILES)

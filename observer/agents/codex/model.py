@@ -103,7 +103,8 @@ class Settings:
 
     @cached_property
     def is_older_form(self) -> bool:
-        return not self.selection or self.selection.key == keys.MODE
+        is_mode = not self.selection or self.selection.key == keys.MODE
+        return is_mode and not self.required(keys.OFFERED)
 
     @cached_property
     def lineage(self) -> list[str]:
@@ -114,6 +115,10 @@ class Settings:
             names = [keys.WORKSPACE]
         else:
             names = [keys.READ_ONLY]
+        offered = self.required(keys.OFFERED)
+        if offered and not (self.selection and offered.value.get(names[0])):
+            fallback = self.required(keys.DEFAULT)
+            names = [fallback.value if fallback else keys.READ_ONLY]
         while (parent := self.value(keys.PROFILES, names[-1], "extends")) and parent not in names:
             names.append(parent)
         allowed = self.required("allowed_sandbox_modes")
@@ -146,7 +151,7 @@ class Settings:
 
     @cached_property
     def proxy_switch(self) -> Entry | None:
-        if forced := self.required(keys.REQUIRED, "enabled"):
+        if forced := self.required(keys.REQUIRED, "enabled") or self.required(*keys.PROXY):
             return forced
         for entry in self.settings(*keys.PROXY):
             if isinstance(entry.value, bool):

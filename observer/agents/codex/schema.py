@@ -43,6 +43,9 @@ CONFIG = {
 }
 REQUIREMENTS = {
     "allowed_sandbox_modes": [str],
+    keys.OFFERED: {ANY_KEY: bool},
+    keys.DEFAULT: str,
+    "features": {"network_proxy": bool},
     keys.PROFILES: {"filesystem": {"deny_read": [str]}},
     keys.REQUIRED: NETWORK
     | {"managed_allowed_domains_only": bool, "allowed_domains": [str], "denied_domains": [str]},

@@ -1,6 +1,5 @@
 """What each stage of the rollout does to config.toml. Stage 1 opens a network that was closed."""
 
-import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from msgspec import structs
 
 from collectors.codex import logfilter
 from collectors.codex.loglines import DIRECTIVES, TARGETS
-from observer.agents.codex import editing, hosts, keys, profile
+from observer.agents.codex import editing, hosts, keys, profile, protections
 from observer.agents.codex.loosening import openings as openings
 from observer.agents.codex.policy import Policy
 from observer.agents.drafts import Draft
@@ -17,12 +16,11 @@ from observer.agents.interface import Briefing
 from observer.agents.settings import MISSING, Data, SettingsFile, lookup
 from observer.errors import FAILED, Refusal
 from observer.grants.hosts import PASTE_AND_TUNNEL
-from observer.locations import abbreviate, config_file, own_paths
+from observer.locations import abbreviate, config_file
 
 CARVE_OUTS: Sequence[str] = ()
 LOG_FILTER = "RUST_LOG"
 LOG_LINE = f"{LOG_FILTER}=error,{DIRECTIVES}"
-CREDENTIALS = ("~/.aws/credentials", "~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials")
 BREAKAGE = (
     "Behind the proxy, ssh and git over ssh fail, and loopback is refused unless it is listed.",
     "The first refused host ends the whole command.",
@@ -52,39 +50,12 @@ def stage_one(file: SettingsFile, carve_outs: bool) -> Draft:
         for host in (host for host in PASTE_AND_TUNNEL if host not in named):
             editing.set_domain(draft, table, host, "deny")
     if before.offline and policy.catch_alls:
-        _hide_credentials(draft, policy)
-    _protect_evidence(draft)
+        protections.hide_credentials(draft)
+    protections.protect_evidence(draft)
     _log_verdicts(draft, policy)
     if why := next(_overridden(draft), None):
         raise Refusal(f"nothing was changed: {why}", FAILED)
     return draft
-
-
-def _real(path: str) -> str:
-    """Codex runs no command at all when a path that it has to protect is a link."""
-    return os.path.realpath(os.path.expanduser(path))
-
-
-def _readable_credentials(policy: Policy) -> list[str]:
-    own = [str(profile.directory() / name) for name in profile.CREDENTIALS]
-    paths = dict.fromkeys(map(_real, (*own, *CREDENTIALS)))
-    # A link to /dev/null switches a file off.
-    present = (path for path in paths if os.path.isfile(path) or os.path.isdir(path))
-    return [abbreviate(p) for p in present if policy.judge_path(p, False).verdict != "deny"]
-
-
-def _hide_credentials(draft: Draft, policy: Policy) -> None:
-    """The older form cannot hide a path."""
-    for path in _readable_credentials(policy) if policy.profiles else ():
-        draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", path), "deny")
-
-
-def _protect_evidence(draft: Draft) -> None:
-    """A session in the home directory could write it. Where it is hidden, "read" would open it."""
-    policy = editing.policy_after(draft)
-    for path in map(_real, own_paths()) if policy.profiles else ():
-        if policy.judge_path(path, False).verdict == "allow":
-            draft.merge((keys.PROFILES, policy.profiles[0], "filesystem", abbreviate(path)), "read")
 
 
 def _log_verdicts(draft: Draft, policy: Policy) -> None:
@@ -130,7 +101,7 @@ def _network_opened(before: Policy, after: Policy) -> Iterator[str]:
         "Codex's commands have no network today. Stage 1 lets them reach EVERY public host, but"
         " for a few paste and tunnel services, until stage 2 narrows that."
     )
-    readable = ", ".join(_readable_credentials(after))
+    readable = ", ".join(protections.readable_credentials(after))
     yield f"They can send out whatever they can read{f', such as {readable}' if readable else ''}."
 
 
