@@ -18,7 +18,7 @@ Work = tuple[File, bytes | None]
 PART, RECORDS = 64 << 20, 8000
 PARTLY_READ = "partly read"
 # A share is what one core reads for one transaction.
-SMALLEST_SHARE, LARGEST_SHARE, FILES = 4 << 20, 32 << 20, 1000
+SMALLEST_SHARE, LARGEST_SHARE, FILES = 4 << 20, 32 << 20, 200
 # Half a line is being written, unless it stays so for this long.
 WRITING = 2
 # Blocks this small stay in the processor's cache, and reuse their memory.

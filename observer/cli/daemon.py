@@ -1,5 +1,7 @@
 """`observer daemon`."""
 
+import sys
+
 import click
 
 from observer import config
@@ -14,6 +16,8 @@ def daemon(log_denials: bool) -> int:
     Example:
       observer daemon --log-denials
     """
+    # structlog would load rich, for tracebacks that we never print, and keep 5 MB for good.
+    sys.modules["rich"] = None  # type: ignore[assignment]
     from observer.daemon.main import serve
 
     settings = config.load()
