@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 
 import msgspec
@@ -82,8 +83,11 @@ def of_events(snapshot: Snapshot, events: Iterable[Event], since: float = -FOREV
     return found
 
 
+_place_of = lru_cache(maxsize=4096)(split_endpoint)
+
+
 def _use_of(target: str, uses: dict[Place, Use]) -> Use:
-    if (place := split_endpoint(target)) not in uses:
+    if (place := _place_of(target)) not in uses:
         uses[place] = Use(*place)
     return uses[place]
 

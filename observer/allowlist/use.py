@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -11,10 +11,6 @@ from observer.grants import hosts
 
 # No top-level domain looks like the end of `work` or `github.com-work`.
 SSH_ALIAS = re.compile(r"[\w-]+|.*\.(?!xn--)[^.]*[_-][^.]*")
-COUNTS = (
-    *("reached", "unlisted", "doubted", "approved", "denied"),
-    *("unresolved", "declared", "declared_unseen"),
-)
 Place = tuple[str, int | None]
 # Whether it was denied, its time, and its command.
 Latest = tuple[bool, float, str]
@@ -77,11 +73,10 @@ class Use(Struct, omit_defaults=True):
                 elif event.cause != "listed":
                     self.unlisted += event.count
             if time:
-                self.first_used = min(self.first_used or time, time)
-                self.last_used = max(self.last_used, event.last or time)
+                self._span_of_use(time, event.last or time)
         self.recorded = self.recorded or event.evidence == "recorded"
         self.note(time, event.session, event.project, event.command)
-        self.last = max(self.last or 0, event.last or 0) or None
+        self._span(None, event.last)
         if event.cause not in ("announced", "unresolved"):
             self._outdate((event.verdict == "denied", event.last or 0, event.command or ""))
 
@@ -89,14 +84,13 @@ class Use(Struct, omit_defaults=True):
         """Without verdicts, a declaration is all that shows a use."""
         self.add(declaration)
         self.declared_unseen += declaration.count
-        if time := declaration.time:
-            self.first_used = min(self.first_used or time, time)
+        if declaration.time:
+            self._span_of_use(declaration.time, 0)
 
     def note(
         self, time: float | None, session: str | None, project: str | None, command: str | None
     ) -> None:
-        if time:
-            self.first, self.last = min(self.first or time, time), max(self.last or time, time)
+        self._span(time, time)
         if session:
             self.sessions.add(sys.intern(session))
         if project:
@@ -105,27 +99,37 @@ class Use(Struct, omit_defaults=True):
 
     def absorb(self, other: "Use") -> None:
         """Add the use of the same place at another time."""
-        for name in COUNTS:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.reached += other.reached
+        self.unlisted += other.unlisted
+        self.doubted += other.doubted
+        self.approved += other.approved
+        self.denied += other.denied
+        self.unresolved += other.unresolved
+        self.declared += other.declared
+        self.declared_unseen += other.declared_unseen
         self.recorded = self.recorded or other.recorded
-        self.first = _either(min, self.first, other.first)
-        self.last = _either(max, self.last, other.last)
-        self.first_used = _either(min, self.first_used, other.first_used)
-        self.last_used = max(self.last_used, other.last_used)
-        self.last_deny_listed = _either(max, self.last_deny_listed, other.last_deny_listed)
+        self._span(other.first, other.last)
+        if other.first_used:
+            self._span_of_use(other.first_used, other.last_used)
+        if other.last_deny_listed is not None:
+            self.last_deny_listed = max(self.last_deny_listed or 0, other.last_deny_listed)
         self.sessions.update(map(sys.intern, other.sessions))
         self.projects.update(map(sys.intern, other.projects))
         self.command = self.command or other.command
         self._outdate(other.latest)
 
+    def _span(self, first: float | None, last: float | None) -> None:
+        if first and (not self.first or first < self.first):
+            self.first = first
+        if last and (not self.last or last > self.last):
+            self.last = last
+
+    def _span_of_use(self, first: float, last: float) -> None:
+        if not self.first_used or first < self.first_used:
+            self.first_used = first
+        if last > self.last_used:
+            self.last_used = last
+
     def _outdate(self, latest: Latest | None) -> None:
         if latest and (self.latest is None or latest > self.latest):
             self.latest = latest
-
-
-def _either(
-    choose: Callable[[float, float], float], one: float | None, other: float | None
-) -> float | None:
-    if one is None:
-        return other
-    return one if other is None else choose(one, other)

@@ -38,7 +38,9 @@ class ClientEvents:
         refusals = (
             self._denials.of(c).hosts.get(event.target) for c in self._place(event, sighting)
         )
-        twin = next(filter(None, refusals), None) or self._without_port(event)
+        twin = next(filter(None, refusals), None)
+        if event.verdict == "denied":
+            twin = twin or self._without_port(event)
         if twin and event.verdict == "denied":
             twin.evidence = "recorded" if event.evidence == "recorded" else twin.evidence
             return None
@@ -55,7 +57,7 @@ class ClientEvents:
     def _without_port(self, event: Event) -> Event | None:
         """The same refusal, where the transcript names only the host. It gains the port."""
         host, time = _host(event), event.time
-        if event.verdict != "denied" or not host or time is None:
+        if not host or time is None:
             return None
         refusal = self._records.refusal_after(host, event.session, time)
         command = refusal and self._denials.event(refusal).call
