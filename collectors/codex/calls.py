@@ -202,7 +202,9 @@ class Calls:
     def _settle(self, call: Call, number: int, result: Result, now: float) -> None:
         written, job = call.ask(number).text, self._begin(call, number)
         job.may_run_on = result.is_loose and result.status != ENDED_BY_CODEX
-        self._thread.settle(job, result, written, now)
+        # Codex writes no item for a failure that it takes for a denial.
+        has_hole = bool(result.status) and outputs.is_shortened(result.output)
+        self._thread.settle(job, result, written, now, has_hole)
         self._thread.waiting(now).append(job)
 
     def _close(self, call: Call, answer: Answer, now: float) -> None:

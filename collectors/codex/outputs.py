@@ -117,6 +117,10 @@ def refusals_in(text: str) -> list[str]:
     return [sentence.replace("\\", "") for sentence in pattern(REFUSED).findall(text)]
 
 
+def is_shortened(text: str) -> bool:
+    return " tokens truncated…" in text
+
+
 def has_error(text: str) -> bool:
     return bool(pattern(ERRORS).search(text))
 

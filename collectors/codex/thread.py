@@ -27,6 +27,7 @@ from collectors.redact import redact_command, redact_host
 from collectors.sightings import of_denial
 
 SOURCE = "codex"
+HOLE = "it failed, and Codex kept only the two ends of its output"
 NO_TRACE = "its result left no trace, as that of a denied command often does in Codex"
 MAX_WAITING = 100
 # An item can be written just after the output that tells the same.
@@ -120,8 +121,13 @@ class Thread:
             waiting[:] = [job for job in waiting[-MAX_WAITING:] if _may_come(job, now)]
         return waiting
 
-    def settle(self, job: Job, result: Result, written: str | None, now: float) -> None:
-        """Take in a result, or one more piece of that of a command which runs on."""
+    def settle(
+        self, job: Job, result: Result, written: str | None, now: float, has_hole: bool = False
+    ) -> None:
+        """Take in a result, or one more piece of that of a command which runs on.
+
+        One that `has_hole` may have lost the words of its denial.
+        """
         state, command = self.state, job.command
         written = written or command.text
         if refusal := findings.refusal_in(result):
@@ -132,6 +138,8 @@ class Thread:
             if not (refusal and denial.kind == "network"):
                 self._sight(job, written, denial, "inferred", now)
         suspicion = found.suspicion.value if found.suspicion and not job.denied else None
+        if has_hole and not (suspicion or job.denied or job.command.sandboxing == "unsandboxed"):
+            suspicion = HOLE
         if result.status is None:
             job.process = result.process
             self._update(job, end=None, stage=_next(job), suspicion=suspicion)

@@ -606,3 +606,17 @@ def test_a_saved_log_without_verdicts_is_unobservable(home, thread):
     thread.logged("codex_core::tools", "something else")
     report = home.report("--from", thread.log)
     assert verdict(report) == ("unobservable", 2, None) and "RUST_LOG" in report["reason"]
+
+
+@pytest.mark.parametrize(
+    ("status", "has_item", "expected"), [(1, False, ["make"]), (1, True, []), (0, False, [])]
+)
+def test_a_failure_with_no_item_may_have_lost_its_denial_in_a_cut(
+    home, thread, status, has_item, expected
+):
+    output = "1\n2\n3…137242 tokens truncated…\n99999\n100000\n"
+    call = thread.call(cmd="make")
+    if has_item:
+        thread.item("make", output, status, id=call)
+    thread.output(call, f"Process exited with code {status}\nOutput:\n{output}")
+    assert suspects(home.report()) == expected

@@ -42,7 +42,7 @@ def test_calls_that_overlap_or_outlive_their_output(lab, mode):
         {"name": "write_stdin", "input": {"session_id": "$SESSION", "chars": "touch ~/typed\n"}},
         "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a.txt\n+x\n*** End Patch\nEOF",
         {"input": {"cmd": "touch ~/unasked", **ESCALATED}},
-        "seq 100000; touch ~/after-much-output",
+        "seq 100000; sleep 0.5; touch ~/after-much-output",
         {"input": {"cmd": "sleep 1; curl -sS https://late.test", "yield_time_ms": 250}},
         "sleep 2",
     ]
