@@ -1,6 +1,7 @@
 """Group denials, so that 500 writes under one directory are one line."""
 
 import posixpath
+import sys
 from collections import Counter
 from functools import lru_cache
 
@@ -54,9 +55,9 @@ class Group(Struct):
         self._extend(event, event.time)
         self.sources.update(event.sources)
         if event.session:
-            self.sessions[event.session] = None
+            self.sessions[sys.intern(event.session)] = None
         if event.project:
-            self.projects[event.project] = None
+            self.projects[sys.intern(event.project)] = None
         if event.machine:
             self.machines.add(event.machine)
         if event.command:
