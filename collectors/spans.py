@@ -1,6 +1,13 @@
 """Arithmetic on stretches of time."""
 
+import math
+
 from collectors.records import Span
+
+
+def up_to(start: float, end: float) -> Span:
+    """A span has both its ends, and this one leaves `end` to the next."""
+    return Span(start, math.nextafter(end, 0))
 
 
 def joined(spans: list[Span]) -> list[Span]:

@@ -1,6 +1,5 @@
 """Put a bundle together: its header, its gaps, and the lines of each day with work."""
 
-import math
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from msgspec import structs
 
 from collectors.paths import is_under
 from collectors.records import Span
+from collectors.spans import up_to
 from observer.agents import registry
 from observer.agents.settings import this_platform
 from observer.bundles import identity
@@ -86,8 +86,7 @@ def _gaps(snapshot: Snapshot, span: Span) -> Iterator[Gap]:
 
 
 def _during(snapshot: Snapshot, start: float, end: float) -> Snapshot:
-    """A span has both its ends, and midnight belongs to one day only."""
-    return structs.replace(snapshot, span=Span(start, math.nextafter(end, 0)))
+    return structs.replace(snapshot, span=up_to(start, end))
 
 
 def _is_busy(snapshot: Snapshot) -> bool:

@@ -4,7 +4,6 @@ A digest is entered with no body before its records are copied, and any write th
 deletes it. So a body is saved only if it still holds, and no lock is needed while it is made.
 """
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from collectors.records import Origin, Span
+from collectors.spans import up_to
 from observer import __version__
 from observer.store import database
 from observer.store.schema import LONGEST_DIGEST
@@ -75,8 +75,8 @@ class Digests:
         reached = span.start
         for number, start, end in self._claimed(agent):
             if reached < start:
-                yield Piece(_up_to(reached, start))
-            yield Piece(_up_to(start, end), number, self._body(number))
+                yield Piece(up_to(reached, start))
+            yield Piece(up_to(start, end), number, self._body(number))
             reached = end
         yield Piece(Span(reached, span.end))
 
@@ -109,7 +109,3 @@ class Digests:
         assert self._copy is not None
         body: bytes | None = self._copy.value("SELECT body FROM digests WHERE id = ?", number)
         return body
-
-
-def _up_to(start: float, end: float) -> Span:
-    return Span(start, math.nextafter(end, start))

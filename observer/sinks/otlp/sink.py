@@ -4,7 +4,6 @@ Events are merged when they are read, and sums grow, so a stream of arrivals wou
 maps a period again whenever its rows change: a quarter of an hour for events, a day for summaries.
 """
 
-import math
 import threading
 import time
 from bisect import bisect
@@ -16,6 +15,7 @@ import msgspec
 import structlog
 
 from collectors.records import Origin, Span, Unobservable
+from collectors.spans import up_to
 from observer import errors, locations
 from observer.bundles.lines import EVERY_SOURCE, Gap
 from observer.config import Config
@@ -200,8 +200,7 @@ class Otlp:
         Sent(self._ledger, name, whole=False).update(found, stamp, self._courier)
 
     def _window(self, start: int, length: int) -> Window:
-        """A window has both its ends, and a boundary belongs to one period only."""
-        return between(max(start, self._place.since), math.nextafter(start + length, 0))
+        return between(*up_to(max(start, self._place.since), start + length))
 
     def _snapshot(self, window: Window, blindness: dict[str, Unobservable]) -> Snapshot:
         known = sources.available(self._config)
