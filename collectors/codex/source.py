@@ -50,7 +50,9 @@ class Codex(AgentSource):
             for file in listing.find(folder, ROLLOUTS, links_must_lead=True)
         ]
         logs = [file for run in runs for file in listing.find(run, SPOOLED)]
-        logs += reading.described(map(str, self._logs()), listing.errors) + self._databases()
+        daemon_log, tui_log = self._logs()
+        logs += reading.described(map(str, (daemon_log, tui_log)), listing.errors)
+        logs += self._databases(tui_log.parent)
         # A file holds no row that is newer than its last change.
         wanted = [file for file in rollouts if file.modified >= window.start or file.name in known]
         yield from reading.read_changed(wanted + logs, ledger, listing.errors, self._load_parsers)
@@ -69,10 +71,10 @@ class Codex(AgentSource):
         own = settings.log_directory(self.home, settings.load(self.home))
         return [self.home / "app-server-daemon" / DAEMON_LOG, own / TUI_LOG]
 
-    def _databases(self) -> list[File]:
+    def _databases(self, log_directory: Path) -> list[File]:
         """New rows are in the write-ahead log. None is watched, since Codex writes all the time."""
         found = []
-        for path in {str(folder / DATABASE) for folder in (self.home, self._logs()[1].parent)}:
+        for path in {str(folder / DATABASE) for folder in (self.home, log_directory)}:
             if os.path.isfile(path) and (parts := reading.described([path, f"{path}-wal"], [])):
                 stamp = " ".join(part.stamp for part in parts)
                 found.append(File(path, stamp, 0, parts[-1].modified))
