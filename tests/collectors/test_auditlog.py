@@ -185,7 +185,10 @@ def auditd(tmp_path):
     """The pid of a process with that name."""
     need(os.path.exists("/proc/self/comm"), "Linux")
     (tmp_path / "auditd").symlink_to(shutil.which("sh"))
-    with subprocess.Popen([tmp_path / "auditd", "-c", "read x"], stdin=subprocess.PIPE) as process:
+    argv = [tmp_path / "auditd", "-c", "echo; read x"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        # Popen can return before the kernel has renamed the process.
+        process.stdout.readline()
         yield process.pid
 
 
