@@ -8,17 +8,11 @@ import pytest
 
 from collectors.codex.loglines import VERDICTS
 from tests.support.home import targets
-from tests.support.rollouts import Rollout, blocked, verdict
+from tests.support.rollouts import blocked, verdict
 from tests.support.transcripts import stamp
 
 TABLE = """CREATE TABLE logs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, target TEXT, feedback_log_body TEXT, thread_id TEXT)"""
-
-
-@pytest.fixture
-def thread(home):
-    home.configure(sources=["codex"])
-    return Rollout(home.path / ".codex")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Write rollouts and proxy logs in the shapes of Codex 0.177.4."""
 
 import json
+import os
 import time
 import uuid
 from datetime import UTC, datetime
@@ -9,6 +10,10 @@ from tests.support.transcripts import stamp
 
 NOT_LISTED = "domain is not on the allowlist for the current sandbox mode."
 ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "JUSTIFICATION-TEXT"}
+
+
+def age(path, seconds):
+    os.utime(path, (time.time() - seconds,) * 2)
 
 
 def blocked(host, reason=NOT_LISTED):
